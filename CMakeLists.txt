@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.20)
+project(mecore LANGUAGES CXX)
+
+option(MECORE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(OpenMP REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+# A fused multiply-add rounds differently, and only some targets have one.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(MECORE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+pybind11_add_module(_core NO_EXTRAS cpp/module.cpp cpp/targets.cpp)
+target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
+
+# Compiles every kernel for one instruction set. Further arguments are its compiler flags.
+function(add_kernels target)
+  add_library(${target} OBJECT
+    cpp/kernels/blocks.cpp
+    cpp/kernels/code_histograms.cpp
+    cpp/kernels/covariances.cpp
+    cpp/kernels/gabor.cpp
+    cpp/kernels/gradient_histograms.cpp
+    cpp/kernels/grey.cpp
+    cpp/kernels/magnify.cpp
+    cpp/kernels/mix_frames.cpp
+    cpp/kernels/network.cpp
+    cpp/kernels/pairwise.cpp
+    cpp/kernels/table.cpp)
+  target_compile_definitions(${target} PRIVATE MECORE_TARGET=${target})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
+  target_link_libraries(_core PRIVATE ${target})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(baseline)
+  add_kernels(avx2 -mavx2)
+  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512bitalg
+              -mprefer-vector-width=512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernels(neon)
+else()
+  add_kernels(baseline)
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION mecore)

@@ -1,0 +1,121 @@
+// What the kernels take and give. Each source in kernels/ is compiled once for every instruction
+// set, and opens with the definition of what it computes.
+//
+// Plain data only: the linker could hand a wide target's copy of an inline function to a narrow
+// target's code.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mecore {
+
+using Index = std::ptrdiff_t;
+
+// A size, a position or a step along (frame, row, column).
+struct Axes {
+  Index t, y, x;
+};
+
+// Grey levels in C order.
+struct Clip {
+  const uint8_t* data;
+  Axes shape;
+};
+
+// Leaves out `margin` voxels at both ends of each axis. Position p of the n that remain belongs to
+// cell p * grid / n.
+struct Cells {
+  Axes margin, grid;
+};
+
+enum class CodeKind {
+  kCompare,       // bit i: neighbour i >= centre
+  kUniform,       // the same, with one shared bin for the codes that are not uniform
+  kDirection,     // 64 bins
+  kLateFusion,    // 64 direction bins, then 4 intensity bins
+  kEarlyFusion,   // 256 bins: 4 * direction + intensity
+  kTimeGradient,  // 4 bins
+};
+
+// A neighbour is one voxel, or the weighted mean of four. Offsets count voxels in C order.
+struct Neighbour {
+  int n_taps;
+  Index offsets[4];
+  int32_t weights[4];
+};
+
+struct Code {
+  CodeKind kind;
+  Index centre;  // for kTimeGradient, the step to the next frame
+  int n_neighbours;
+  Neighbour neighbours[8];
+};
+
+// A plane in which gradients are taken, as offsets of one step to the right and one down.
+struct Plane {
+  Index right, down;
+};
+
+struct Voting {
+  int n_bins;
+  bool full_circle, sobel, by_magnitude;
+};
+
+// Filters of one size. A separable filter is its t, y and x vectors end to end; any other covers
+// one frame, in C order.
+struct Filters {
+  const float* weights;
+  Index count;
+  Axes size;
+  bool separable;
+};
+
+enum class Measure { kDot, kSquaredDistance, kChiSquared, kIntersection };
+enum class Element { kUint8, kUint16, kFloat32, kFloat64 };
+
+struct Matrix {
+  const void* data;
+  Index rows, columns;
+};
+
+// The signatures. A target declares its kernels through these, so that the two cannot differ.
+using HistogramSizes = int(const Code& code, int sizes[2]);
+using CodeHistograms = void(Clip clip, Cells cells, const Code* codes, int n_codes,
+                            uint32_t* counts, float* shares, int n_threads);
+using GradientHistograms = void(Clip clip, Cells cells, const Plane* planes, int n_planes,
+                                Voting voting, double* out, int n_threads);
+using GaborSums = void(Clip padded, Axes grid, const float* taps, Index n_filters, Index n_taps,
+                       double* out, int n_threads);
+using Convolve = void(Clip clip, Filters filters, float* out, int n_threads);
+using BinaryCodes = void(Clip clip, Filters first, Filters second, uint8_t* out, int n_threads);
+using ModeCovariances = void(const float* map, Axes shape, Axes patch, double* const out[3]);
+using Squeeze = void(Clip codes, int n_bits, float* out);
+using BlockHistograms = void(Clip codes, int n_bits, const float* gates, Axes block, Axes stride,
+                             uint16_t* out);
+using Pairwise = void(Matrix a, Matrix b, Element element, Measure measure, double* out,
+                      int n_threads);
+using ToGrey = void(const void* pixels, Element element, Index count, int n_channels, double low,
+                    double scale, uint8_t* out);
+using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* out, int n_threads);
+using Magnify = void(Clip clip, const float* gains, int n_levels, float fast_rate, float slow_rate,
+                     float* means, bool first, uint8_t* out);
+
+struct Kernels {
+  const char* name;
+  HistogramSizes* histogram_sizes;
+  CodeHistograms* code_histograms;
+  GradientHistograms* gradient_histograms;
+  GaborSums* gabor_sums;
+  Convolve* convolve;
+  BinaryCodes* binary_codes;
+  ModeCovariances* mode_covariances;
+  Squeeze* squeeze;
+  BlockHistograms* block_histograms;
+  Pairwise* pairwise;
+  ToGrey* to_grey;
+  MixFrames* mix_frames;
+  Magnify* magnify;
+};
+
+}  // namespace mecore

@@ -1,0 +1,90 @@
+// From the binary maps of PCANet, packed as the bits of a byte, to block histograms.
+//
+// Squeezes and gates have one row for each bit: its values along t, then y, then x.
+#include "simd.hpp"
+
+namespace mecore::MECORE_TARGET {
+namespace {
+
+// Each voxel becomes sum over set bits g of 2^g * (gate_t + gate_y + gate_x) / 3, rounded.
+void weigh(Clip codes, int n_bits, const float* gates, uint8_t* out) {
+  const Axes shape = codes.shape;
+  const Index length = shape.t + shape.y + shape.x;
+  const Buffer<float> row(shape.x);
+  float* __restrict sums = row.part();
+  const uint8_t largest = (1 << n_bits) - 1;
+  for (Index line = 0; line < shape.t * shape.y; ++line, out += shape.x) {
+    const uint8_t* __restrict code = codes.data + line * shape.x;
+    for (Index x = 0; x < shape.x; ++x) sums[x] = 0;
+    for (int g = 0; g < n_bits; ++g) {
+      const float* gate = gates + g * length;
+      const float* __restrict along_x = gate + shape.t + shape.y;
+      const float shared = gate[line / shape.y] + gate[shape.t + line % shape.y];
+      for (Index x = 0; x < shape.x; ++x) {
+        sums[x] += static_cast<float>(code[x] & 1 << g) * (shared + along_x[x]);
+      }
+    }
+    for (Index x = 0; x < shape.x; ++x) out[x] = lesser(to_level(sums[x] / 3), largest);
+  }
+}
+
+}  // namespace
+
+// The mean of each binary map over each slab along each axis.
+void squeeze(Clip codes, int n_bits, float* out) {
+  const Axes shape = codes.shape;
+  const Index length = shape.t + shape.y + shape.x;
+  const Buffer<uint32_t> counts(length);
+  uint32_t* __restrict along_x = counts.part() + shape.t + shape.y;
+  for (int g = 0; g < n_bits; ++g, out += length) {
+    std::memset(counts.part(), 0, length * sizeof(uint32_t));
+    const uint8_t* __restrict code = codes.data;
+    for (Index t = 0; t < shape.t; ++t) {
+      for (Index y = 0; y < shape.y; ++y, code += shape.x) {
+        uint32_t total = 0;
+        for (Index x = 0; x < shape.x; ++x) {
+          const uint32_t bit = code[x] >> g & 1;
+          along_x[x] += bit;
+          total += bit;
+        }
+        counts.part()[t] += total;
+        counts.part()[shape.t + y] += total;
+      }
+    }
+    for (Index i = 0; i < length; ++i) {
+      const Index axis = i < shape.t ? shape.t : i < shape.t + shape.y ? shape.y : shape.x;
+      out[i] = static_cast<float>(counts.part()[i]) / static_cast<float>(volume(shape) / axis);
+    }
+  }
+}
+
+// Blocks start at multiples of `stride` and lie inside the clip. The output is (block, 2^n_bits).
+// Without gates the codes are counted as they are.
+void block_histograms(Clip codes, int n_bits, const float* gates, Axes block, Axes stride,
+                      uint16_t* out) {
+  const Axes shape = codes.shape;
+  const Buffer<uint8_t> weighed(gates ? volume(shape) : 0);
+  if (gates) {
+    weigh(codes, n_bits, gates, weighed.part());
+    codes.data = weighed.part();
+  }
+  const Index n_bins = 1 << n_bits, n_across = (shape.x - block.x) / stride.x + 1;
+  for (Index t0 = 0; t0 + block.t <= shape.t; t0 += stride.t) {
+    for (Index y0 = 0; y0 + block.y <= shape.y; y0 += stride.y, out += n_across * n_bins) {
+      std::memset(out, 0, n_across * n_bins * sizeof(uint16_t));
+      for (Index line = 0; line < block.t * block.y; ++line) {
+        const uint8_t* row =
+            codes.data + ((t0 + line / block.y) * shape.y + y0 + line % block.y) * shape.x;
+        // Across the blocks innermost, so that successive increments never meet.
+        for (Index x = 0; x < block.x; ++x) {
+#pragma GCC unroll 4
+          for (Index i = 0; i < n_across; ++i) {
+            ++out[i * n_bins + (row[i * stride.x + x] & (n_bins - 1))];
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace mecore::MECORE_TARGET

@@ -1,0 +1,72 @@
+// The two filter layers of PCANet and 3DPCANet (filtering.hpp).
+//
+// binary_codes gives one byte a voxel for each first filter l: bit g is set where the response to
+// first filter l, then second filter g, is positive. A thread holds one map at a time in floats.
+#include "filtering.hpp"
+
+namespace mecore::MECORE_TARGET {
+namespace {
+
+// The most by which a filter can enlarge a value.
+float largest_gain(const Filters& filters, Index index) {
+  const float* weight = filters.weights + index * filter_length(filters);
+  const auto sum = [&](Index count) {
+    float total = 0;
+    while (count--) total += __builtin_fabsf(*weight++);
+    return total;
+  };
+  if (!filters.separable) return sum(filter_length(filters));
+  const float along_t = sum(filters.size.t), along_y = sum(filters.size.y);
+  return along_t * along_y * sum(filters.size.x);
+}
+
+}  // namespace
+
+// The output is (filter, frame, row, column).
+void convolve(Clip clip, Filters filters, float* out, int n_threads) {
+  const Axes shape = clip.shape;
+  const Layout layout(shape, filters.size.x);
+  n_threads = threads_for(filters.count, n_threads);
+  const Buffer<float> input(layout.size()), spaces(filter_space(layout), n_threads);
+  layout.fill(clip.data, input.part());
+  parallel_for(filters.count, n_threads, [&](Index l, int thread) {
+    apply_filter(input.part(), layout, filters, l, spaces.part(thread),
+                 [&](Index t, Index y, const float* row) {
+                   std::memcpy(out + ((l * shape.t + t) * shape.y + y) * shape.x, row,
+                               shape.x * sizeof(float));
+                 });
+  });
+}
+
+void binary_codes(Clip clip, Filters first, Filters second, uint8_t* out, int n_threads) {
+  const Axes shape = clip.shape;
+  const Layout layout(shape, greater(first.size.x, second.size.x));
+  n_threads = threads_for(first.count, n_threads);
+  const Buffer<float> input(layout.size()), maps(layout.size(), n_threads),
+      spaces(filter_space(layout), n_threads);
+  layout.fill(clip.data, input.part());
+  uint8_t brightest = 0;
+  for (Index i = 0; i < volume(shape); ++i) brightest = greater(brightest, clip.data[i]);
+
+  parallel_for(first.count, n_threads, [&](Index l, int thread) {
+    float* map = maps.part(thread);
+    apply_filter(input.part(), layout, first, l, spaces.part(thread),
+                 [&](Index t, Index y, const float* row) {
+                   std::memcpy(map + layout.at(t, y), row, shape.x * sizeof(float));
+                 });
+    uint8_t* codes = out + l * volume(shape);
+    std::memset(codes, 0, volume(shape));
+    for (Index g = 0; g < second.count; ++g) {
+      // Responses within rounding of zero count as zero, so that flat areas give a stable code.
+      const float zero = 0x1p-22f * brightest * largest_gain(first, l) * largest_gain(second, g);
+      const uint8_t bit = 1 << g;
+      apply_filter(map, layout, second, g, spaces.part(thread),
+                   [=](Index t, Index y, const float* __restrict row) {
+                     uint8_t* __restrict code = codes + (t * shape.y + y) * shape.x;
+                     for (Index x = 0; x < shape.x; ++x) code[x] |= row[x] > zero ? bit : 0;
+                   });
+    }
+  });
+}
+
+}  // namespace mecore::MECORE_TARGET

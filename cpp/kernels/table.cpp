@@ -1,0 +1,26 @@
+// The table through which the binding reaches this target.
+#include "target.hpp"
+
+#define MECORE_QUOTE(name) #name
+#define MECORE_NAME(name) MECORE_QUOTE(name)
+
+namespace mecore::MECORE_TARGET {
+
+extern const Kernels kKernels = {
+    MECORE_NAME(MECORE_TARGET),
+    histogram_sizes,
+    code_histograms,
+    gradient_histograms,
+    gabor_sums,
+    convolve,
+    binary_codes,
+    mode_covariances,
+    squeeze,
+    block_histograms,
+    pairwise,
+    to_grey,
+    mix_frames,
+    magnify,
+};
+
+}  // namespace mecore::MECORE_TARGET

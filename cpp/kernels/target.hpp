@@ -1,0 +1,87 @@
+// The kernels of the instruction set being compiled, and the little runtime that they share.
+//
+// Standard containers and templates stay out of this folder: their out-of-line copies are shared
+// between targets. Helpers live in unnamed namespaces for the same reason.
+#pragma once
+
+#include <omp.h>
+
+#include <cstring>
+#include <new>
+
+#include "../kernels.hpp"
+
+namespace mecore::MECORE_TARGET {
+
+HistogramSizes histogram_sizes;
+CodeHistograms code_histograms;
+GradientHistograms gradient_histograms;
+GaborSums gabor_sums;
+Convolve convolve;
+BinaryCodes binary_codes;
+ModeCovariances mode_covariances;
+Squeeze squeeze;
+BlockHistograms block_histograms;
+Pairwise pairwise;
+ToGrey to_grey;
+MixFrames mix_frames;
+Magnify magnify;
+
+namespace {
+
+template <class T>
+constexpr T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+constexpr T greater(T a, T b) {
+  return a > b ? a : b;
+}
+
+constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
+constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
+constexpr Index volume(Axes a) { return a.t * a.y * a.x; }
+
+// Zeroed, aligned memory in equal parts, usually one for each thread. Allocate it before a parallel
+// region: nothing may throw inside one.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(Index size, Index parts = 1)
+      : stride_(round_up(size * Index{sizeof(T)}, kAlignment)),
+        memory_(static_cast<char*>(::operator new(stride_* parts + kAlignment))),
+        data_(memory_ + (-reinterpret_cast<uintptr_t>(memory_) & (kAlignment - 1))) {
+    std::memset(data_, 0, stride_ * parts);
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { ::operator delete(memory_); }
+
+  T* part(Index i = 0) const { return reinterpret_cast<T*>(data_ + i * stride_); }
+
+ private:
+  static constexpr Index kAlignment = 64;
+  Index stride_;
+  char* memory_;
+  char* data_;
+};
+
+// Calls work(task, thread) for every task.
+template <class Work>
+void parallel_for(Index n_tasks, int n_threads, Work work) {
+  if (n_threads == 1) {
+    for (Index task = 0; task < n_tasks; ++task) work(task, 0);
+    return;
+  }
+#pragma omp parallel for num_threads(n_threads) schedule(dynamic)
+  for (Index task = 0; task < n_tasks; ++task) work(task, omp_get_thread_num());
+}
+
+// No more threads than there are shares of work worth waking one for.
+constexpr int threads_for(Index shares, int n_threads) {
+  return static_cast<int>(greater<Index>(1, lesser<Index>(shares, n_threads)));
+}
+
+}  // namespace
+}  // namespace mecore::MECORE_TARGET

@@ -1,0 +1,72 @@
+"""Checks on settings. Each names the setting in its error and returns a plain Python value."""
+
+from collections.abc import Collection, Iterable
+from math import inf, isfinite
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral):
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    return int(_within(name, int(value), least, most))
+
+
+def number(name: str, value: Any, least: float = 0, most: float = inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return _within(name, float(value), least, most)
+
+
+def positive(name: str, value: Any) -> float:
+    if number(name, value, -inf) <= 0:
+        raise ValueError(f"{name} must be above 0, not {value!r}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
+
+
+def one_of(name: str, value: T, choices: Iterable[Any]) -> T:
+    if value not in list(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+    return value
+
+
+def some_of(name: str, values: str | Iterable[str], choices: Collection[str]) -> tuple[str, ...]:
+    """One name or several in any letter case, returned in the order of `choices`."""
+    given = {one_of(name, str(value).lower(), choices) for value in listed(values)}
+    if not given:
+        raise ValueError(f"{name} must name at least one of {', '.join(choices)}")
+    return tuple(choice for choice in choices if choice in given)
+
+
+def sizes(name: str, value: Any, count: int, most: float = inf) -> tuple[int, ...]:
+    """`count` positive whole numbers; a single one stands for all."""
+    values = listed(value)
+    if len(values) not in (1, count):
+        raise ValueError(f"{name} must be one whole number or {count}, not {value!r}")
+    return tuple(whole(name, each, 1, most) for each in values) * (count // len(values))
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | range | np.ndarray) else [value]
+
+
+def thread_count(n_threads: int | None) -> int:
+    """The core's form of `n_threads`, where 0 stands for OpenMP's default."""
+    return 0 if n_threads is None or n_threads == -1 else whole("n_threads", n_threads, 1, 4096)
+
+
+def _within(name: str, value: float, least: float, most: float) -> float:
+    if not least <= value <= most:
+        span = f"at least {least:g}" if most == inf else f"between {least:g} and {most:g}"
+        raise ValueError(f"{name} must be {span}, not {value!r}")
+    return value

@@ -1,0 +1,80 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Axes = Sequence[int]
+_Bytes = NDArray[np.uint8]
+_Floats = NDArray[np.float32]
+_Doubles = NDArray[np.float64]
+
+class CodeKind:
+    compare: ClassVar[CodeKind]
+    uniform: ClassVar[CodeKind]
+    direction: ClassVar[CodeKind]
+    late_fusion: ClassVar[CodeKind]
+    early_fusion: ClassVar[CodeKind]
+    time_gradient: ClassVar[CodeKind]
+
+class Measure:
+    dot: ClassVar[Measure]
+    squared_distance: ClassVar[Measure]
+    chi_squared: ClassVar[Measure]
+    intersection: ClassVar[Measure]
+
+class Stencil:
+    def __init__(
+        self, kind: CodeKind, neighbours: Sequence[Sequence[Sequence[int]]], centre: _Axes = ...
+    ) -> None: ...
+
+def targets() -> list[str]: ...
+def target() -> str: ...
+def set_target(name: str) -> None: ...
+def max_threads() -> int: ...
+def set_max_threads(count: int) -> None: ...
+def code_histograms(
+    clip: _Bytes,
+    stencils: Sequence[Stencil],
+    margin: _Axes,
+    grid: _Axes,
+    normalize: bool,
+    n_threads: int,
+) -> NDArray[Any]: ...
+def gradient_histograms(
+    clip: _Bytes,
+    planes: Sequence[tuple[int, int]],
+    margin: _Axes,
+    grid: _Axes,
+    n_bins: int,
+    full_circle: bool,
+    sobel: bool,
+    by_magnitude: bool,
+    n_threads: int,
+) -> _Doubles: ...
+def gabor_sums(padded: _Bytes, taps: _Floats, grid: _Axes, n_threads: int) -> _Doubles: ...
+def convolve(clip: _Bytes, filters: _Floats, patch: _Axes, n_threads: int) -> _Floats: ...
+def binary_codes(
+    clip: _Bytes, first: _Floats, second: _Floats, patch: _Axes, n_threads: int
+) -> _Bytes: ...
+def mode_covariances(volume: _Floats, patch: _Axes) -> list[_Doubles]: ...
+def squeeze(codes: _Bytes, n_bits: int) -> _Floats: ...
+def block_histograms(
+    codes: _Bytes,
+    n_bits: int,
+    gates: _Floats | None,
+    block: _Axes,
+    stride: _Axes,
+    out: NDArray[np.uint16],
+) -> None: ...
+def pairwise(a: NDArray[Any], b: NDArray[Any], measure: Measure, n_threads: int) -> _Doubles: ...
+def to_grey(pixels: NDArray[Any], low: float, scale: float) -> _Bytes: ...
+def mix_frames(clip: _Bytes, weights: _Floats, n_threads: int) -> _Bytes: ...
+def magnify(
+    clip: _Bytes,
+    gains: Sequence[float],
+    fast_rate: float,
+    slow_rate: float,
+    means: _Floats,
+    first: bool,
+) -> _Bytes: ...

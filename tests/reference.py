@@ -1,0 +1,139 @@
+"""Slow, plain NumPy statements of the descriptors' definitions."""
+
+import numpy as np
+
+RING = [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)]
+STEPS = {"xy": ((0, 1, 0), (0, 0, 1)), "xt": ((1, 0, 0), (0, 0, 1)), "yt": ((1, 0, 0), (0, 1, 0))}
+
+
+def shifted(clip, margin, step=(0, 0, 0)):
+    spans = zip(margin, step, clip.shape, strict=True)
+    return clip[tuple(slice(m + s, n - m + s) for m, s, n in spans)].astype(np.int64)
+
+
+def ring(clip, margin, down, right, shift=(0, 0, 0)):
+    steps = [d * np.array(down) + r * np.array(right) + shift for d, r in RING]
+    return np.array([shifted(clip, margin, step) for step in steps])
+
+
+def bits(flags):
+    return sum(flag * 2**i for i, flag in enumerate(flags))
+
+
+def kirsch(values):
+    three = np.roll(values, 1, 0) + values + np.roll(values, -1, 0)
+    responses = 5 * three - 3 * (values.sum(0) - three)
+    return responses.argmax(0), responses.argmin(0)
+
+
+def full_grid(grid):
+    grid = (grid, grid) if isinstance(grid, int) else tuple(grid)
+    return (1,) * (3 - len(grid)) + grid
+
+
+def histograms(codes, n_bins, grid, weights=None):
+    grid = full_grid(grid)
+    cells = np.ix_(*[np.arange(n) * g // n for n, g in zip(codes.shape, grid, strict=True)])
+    index = np.ravel_multi_index(np.broadcast_arrays(*cells, codes), (*grid, n_bins))
+    weights = None if weights is None else weights.ravel()
+    return np.bincount(index.ravel(), weights, np.prod(grid) * n_bins).reshape(-1, n_bins)
+
+
+def joined(parts, normalize=False):
+    if normalize:
+        parts = [part / np.maximum(part.sum(1, keepdims=True), 1e-300) for part in parts]
+    return np.hstack(parts).ravel()
+
+
+def elcbp(clip, grid, dt=1, normalize=False):
+    margin, parts = (dt, 1, 1), []
+    later = ring(clip, margin, *STEPS["xy"], (dt, 0, 0))
+    for t in (-dt, 0, dt):
+        parts.append(histograms(bits(later >= shifted(clip, margin, (t, 0, 0))), 256, grid))
+    for step in [(0, 1), (1, 0), (1, 1), (1, -1)]:
+        most, least = kirsch(ring(clip, margin, (dt, 0, 0), (0, *step)))
+        parts.append(histograms(8 * most + least, 64, grid))
+    before, now, after = (
+        8 * shifted(clip, margin, (t, 0, 0)) - ring(clip, margin, *STEPS["xy"], (t, 0, 0)).sum(0)
+        for t in (-dt, 0, dt)
+    )
+    parts.append(histograms(2 * (now >= before) + (after >= now), 4, grid))
+    return joined(parts, normalize)
+
+
+def ildnp(clip, grid=1, planes=("xt", "yt"), fusion="late", intensity=True):
+    parts = []
+    for plane in planes:
+        values = ring(clip, (1, 1, 1), *STEPS[plane])
+        most, least = kirsch(values)
+        above = values > shifted(clip, (1, 1, 1))
+        high, low = (np.take_along_axis(above, index[None], 0)[0] for index in (most, least))
+        direction, strength = 8 * most + least, 2 * high + low
+        if intensity and fusion == "early":
+            parts.append(histograms(4 * direction + strength, 256, grid))
+        else:
+            parts.append(histograms(direction, 64, grid))
+            parts += [histograms(strength, 4, grid)] if intensity else []
+    return joined(parts)
+
+
+def sample(clip, margin, point, sampling):
+    if sampling == "nearest":
+        return shifted(clip, margin, np.rint(point).astype(int))
+    point = np.round(point, 13)
+    total = 0
+    for corner in np.ndindex(2, 2, 2):
+        step = np.floor(point).astype(int) + corner
+        weight = np.prod(1 - abs(point - step))
+        if weight:
+            total = total + weight * shifted(clip, margin, step)
+    return total
+
+
+def lbp_top(clip, grid, radius=(1, 1, 1), n_neighbors=8, uniform=True, sampling="nearest"):
+    n = n_neighbors
+    changes = [sum((c >> i & 1) != (c >> (i + 1) % n & 1) for i in range(n)) for c in range(2**n)]
+    own = [c for c in range(2**n) if not uniform or changes[c] <= 2]
+    table = np.array([own.index(c) if c in own else len(own) for c in range(2**n)])
+    angles = 2 * np.pi * np.arange(n) / n
+    cos, sin, zero = np.cos(angles), np.sin(angles), 0 * angles
+    parts = []
+    for circle in [(zero, -sin, cos), (sin, zero, cos), (cos, -sin, zero)]:
+        values = [sample(clip, radius, p, sampling) for p in np.transpose(circle) * radius]
+        codes = bits(np.array(values) >= shifted(clip, radius) - 1e-9)
+        parts.append(histograms(table[codes], table.max() + 1, grid))
+    return joined(parts)
+
+
+def lbp_sip(clip, grid):
+    def code(*steps):
+        return bits([shifted(clip, (1, 1, 1), step) >= shifted(clip, (1, 1, 1)) for step in steps])
+
+    space = code((0, 0, 1), (0, -1, 0), (0, 0, -1), (0, 1, 0))
+    return joined([histograms(space, 16, grid), histograms(code((-1, 0, 0), (1, 0, 0)), 4, grid)])
+
+
+def orientations(down, right, bins, degrees):
+    return (
+        np.round(np.degrees(np.arctan2(down, right)), 11) % degrees * bins / degrees + 1e-11
+    ).astype(int)
+
+
+def hog_top(clip, grid, weighted, bins=8, degrees=360, normalize=False):
+    parts = []
+    for steps in STEPS.values():
+        r = ring(clip, (1, 1, 1), *steps)
+        down, right = r[6] - r[2], r[0] - r[4]
+        votes = np.hypot(down, right) if weighted else 1.0 * (np.hypot(down, right) > 0)
+        parts.append(histograms(orientations(down, right, bins, degrees), bins, grid, votes))
+    return joined(parts, normalize)
+
+
+def phog_wee(clip, levels=3, bins=12, degrees=360, plane="xy"):
+    margin = np.sum(STEPS[plane], 0)
+    r = ring(clip, margin, *STEPS[plane])
+    right = r[1] + 2 * r[0] + r[7] - r[3] - 2 * r[4] - r[5]
+    down = r[5] + 2 * r[6] + r[7] - r[3] - 2 * r[2] - r[1]
+    codes, votes = orientations(down, right, bins, degrees), np.hypot(down, right)
+    grids = [(2**level) ** margin for level in range(levels)]
+    return np.concatenate([histograms(codes, bins, grid, votes).ravel() for grid in grids])

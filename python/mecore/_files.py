@@ -1,10 +1,12 @@
 """Writing a file whole or not at all."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from uuid import uuid4
 
 PathLike = str | os.PathLike[str]
@@ -32,3 +34,22 @@ def written_whole(path: PathLike) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def csv_writer(file: BinaryIO) -> Iterator[Callable[..., None]]:
+    """Gives write(cells, numbers=""). A spreadsheet will not take a text cell for a formula."""
+    text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+    writer = csv.writer(text, lineterminator="\r\n")
+
+    def write(cells: Iterable[Any], numbers: str = "") -> None:
+        safe = [
+            "'" + c if isinstance(c, str) and c.lstrip().startswith(tuple("=+-@")) else c
+            for c in cells
+        ]
+        writer.writerow(safe + numbers.split(",") if numbers else safe)
+
+    try:
+        yield write
+    finally:
+        text.detach()

@@ -22,20 +22,20 @@ def spread(
     work: Callable[..., R],
     tasks: Sequence[T],
     *shared: Any,
-    n_threads: int | None = None,
     title: str | None = None,
     local: bool = False,
+    heavy: bool = False,
 ) -> Iterator[tuple[int, R]]:
     """Yield (position, work(task, *shared)) as the tasks finish.
 
     A `title` shows a progress bar. `local` keeps work that shares memory on this machine's threads.
-    Calls from inside a task run in that task's thread.
+    `heavy` tasks run one at a time on this machine, and spread their own parts. Other calls from inside a task run in that task's thread.
     """
     if getattr(_worker, "busy", False):
         yield from ((i, work(task, *shared)) for i, task in enumerate(tasks))
         return
     if len(tasks) <= 1:
-        with _single_threaded_blas(), openmp_threads(n_threads):
+        with _single_threaded_blas():
             results = [(i, work(task, *shared)) for i, task in enumerate(tasks)]
         yield from results
         return
@@ -45,7 +45,7 @@ def spread(
     from tqdm import tqdm
 
     threaded = local or get_active_backend(prefer="threads")[0].supports_sharedmem
-    n_jobs = thread_count(n_threads) or (_core.max_threads() if threaded else -1)
+    n_jobs = _core.max_threads() if threaded else -1
     waiting = dict(enumerate(tasks))
     with (
         _single_threaded_blas(),
@@ -54,6 +54,11 @@ def spread(
             total=len(tasks), desc=title, disable=title is None, leave=False, mininterval=0.5
         ) as bar,
     ):
+        if threaded and (heavy or n_jobs == 1):
+            for i, task in waiting.items():
+                yield i, work(task, *shared)
+                bar.update()
+            return
         for attempt in range(1, _ATTEMPTS + 1):
             parallel = Parallel(
                 n_jobs,

@@ -18,6 +18,7 @@ DETECTORS = ("cascade", "dlib")
 # A clip's box comes from the first of these frames that shows a face.
 SEARCHED_FRAMES = (0, 1, 3, 7, 15)
 _WINDOW = 24
+_SMALLEST = 32
 
 
 class Box(NamedTuple):
@@ -58,7 +59,7 @@ class Box(NamedTuple):
 
 
 # The crop, in units of the detector's box: from the brows to the chin, with some room to move.
-FRAMING = Box(-0.03, -0.03, 1.06, 1.06)
+FRAMING = Box(0.06, 0.04, 0.92, 0.92)
 
 
 def crop_face(
@@ -91,21 +92,25 @@ def crop_face(
 
 
 def find_face(frame: Frames, detector: str = "cascade", *, thorough: bool = True) -> Box | None:
-    """The largest frontal face, down to a 25th of the shorter side (a sixth unless `thorough`)."""
+    """The largest frontal face, down to 32 pixels and a 25th of the shorter side.
+
+    Unless `thorough`, it must be wholly in the frame and a sixth of the shorter side.
+    """
     detect = _dlib if one_of("detector", detector, DETECTORS) == "dlib" else _cascade
     shorter = min(frame.shape)
-    if shorter < _WINDOW or max(frame.shape) > 8 * shorter:
+    if shorter < _SMALLEST or max(frame.shape) > 8 * shorter:
         return None
     whole = Box(0, 0, *frame.shape)
     # The detectors need room around a face, which a close crop does not leave.
     padded = Box(*(np.array(whole) + shorter * np.array([-0.25, -0.25, 0.5, 0.5])))
     searches = [(whole, 0.15, 1.0), (padded, 0.5, 1.5), (whole, 0.04, 0.2)]
     for area, least, most in searches if thorough else searches[:1]:
-        least = max(least * shorter, _WINDOW)
+        least = max(least * shorter, _SMALLEST)
         if least < most * shorter and (face := _search(frame, area, least, most * shorter, detect)):
             # A second, finer look steadies the box, and weeds out chance finds.
             around = face.part(Box(-0.35, -0.35, 1.7, 1.7))
-            if face := _search(frame, around, 0.7 * face.width, 1.4 * face.width, detect, True):
+            face = _search(frame, around, 0.7 * face.width, 1.4 * face.width, detect, True)
+            if face and face.width >= _SMALLEST:
                 return face
     return None
 
@@ -134,7 +139,7 @@ def _cascade(picture: Frames, most: float, fine: bool) -> list[Box]:
         step_ratio=1,
         min_size=(least, least),
         max_size=(int(most), int(most)),
-        min_neighbor_number=8 if fine else 2,
+        min_neighbor_number=16 if fine else 2,
     )
     return [Box(face["r"], face["c"], face["height"], face["width"]) for face in found]
 

@@ -89,6 +89,16 @@ def frame_files(clip: Clip) -> dict[int, Path]:
     return files
 
 
+def first_frame(clip: Clip) -> Frames:
+    """The clip's first frame; of a video, the file's, which takes no decoding up to the onset."""
+    if not is_movie(clip):
+        frame = next(stills(clip))[1]
+        return as_frames(frame[None], clip.value_range)[0] if clip.path else frame
+    with Movie(clip.source) as movie:
+        next(iter(movie))
+        return movie.grey()
+
+
 def is_movie(clip: Clip) -> bool:
     return clip.path is not None and not clip.path.is_dir()
 

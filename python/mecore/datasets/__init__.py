@@ -1,0 +1,1 @@
+"""Labelled clips: tables, folders, the benchmarks as they are downloaded, and the demo."""

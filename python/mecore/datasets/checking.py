@@ -1,0 +1,93 @@
+"""Finding bad clips before the long work starts."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from mecore._parallel import gather
+from mecore.datasets.dataset import Dataset
+from mecore.video.clip import Clip
+from mecore.video.grey import integer_range, stacked
+from mecore.video.images import check_image
+from mecore.video.movies import Movie
+from mecore.video.reading import INPUT_ERRORS, frame_files, is_movie, stills
+
+
+class BadClips(ValueError):
+    """Clips that cannot be used. `reasons` maps their ids to the causes."""
+
+    def __init__(self, reasons: Mapping[str, str], advice: str = "") -> None:
+        super().__init__(dict(reasons), advice)
+        self.reasons, self._advice = dict(reasons), advice
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {reason}" for name, reason in self.reasons.items()]
+        if len(lines) > 1:
+            lines = [f"{len(lines)} clips cannot be used:", *(f"  {line}" for line in lines)]
+        return "\n".join([*lines, self._advice]).strip()
+
+
+def sources(clips: Sequence[Clip], rows: Sequence[int]) -> list[list[int]]:
+    """`rows` in groups that one pass reads: all clips of a video file, or any other clip."""
+    groups: dict[object, list[int]] = {}
+    for row in rows:
+        groups.setdefault(clips[row].path if is_movie(clips[row]) else row, []).append(row)
+    return list(groups.values())
+
+
+def find_bad(clips: Sequence[Clip], rows: Sequence[int]) -> dict[int, str]:
+    """The faults that show without decoding much: missing, short and truncated sources."""
+    groups = sources(clips, rows)
+    faults = gather(_fault, [clips[group[0]] for group in groups], local=True)
+    return {
+        row: fault for group, fault in zip(groups, faults, strict=True) if fault for row in group
+    }
+
+
+def drop_bad(data: Dataset, reasons: Mapping[int, str], skip_bad: bool | None) -> Dataset:
+    """Leave bad clips out, or stop and list them. `skip_bad` is None where there is no choice."""
+    if reasons and (not skip_bad or len(reasons) == len(data)):
+        advice = "Mend these, or leave them out with --skip-bad (skip_bad=True)."
+        listed = {data.entries[row].id: reasons[row] for row in sorted(reasons)}
+        raise BadClips(listed, advice if skip_bad is False and len(reasons) < len(data) else "")
+    return data.without(reasons) if reasons else data
+
+
+def settle_depth(clips: Sequence[Clip]) -> list[Clip]:
+    """Give all clips of wide integers one range, so that a dark clip stays dark."""
+    peaks = {i: peak for i, clip in enumerate(clips) if (peak := _wide_peak(clip)) is not None}
+    shared = integer_range(max(peaks.values(), default=0))
+    return [replace(c, value_range=shared) if i in peaks else c for i, c in enumerate(clips)]
+
+
+def _wide_peak(clip: Clip) -> int | None:
+    # A clip that cannot be read is reported when it is used.
+    with suppress(*INPUT_ERRORS):
+        if clip.value_range or is_movie(clip):
+            return None
+        if clip.path is None:
+            pixels = stacked(clip.source)
+            wide = pixels.dtype.kind in "ui" and pixels.itemsize > 1
+            if wide and pixels.min() >= 0 and (peak := int(pixels.max())) < 2**16:
+                return peak
+        elif next(stills(clip))[1].dtype == np.uint16:
+            return max(int(frame.max()) for _, frame in stills(clip))
+    return None
+
+
+def _fault(clip: Clip) -> str | None:
+    try:
+        if is_movie(clip):
+            with Movie(clip.source) as movie:
+                next(iter(movie))
+        elif clip.path:
+            files = frame_files(clip)
+            if len(files) < 3:
+                return f"too few frames: {len(files)}, where 3 are needed"
+            for path in files.values():
+                check_image(path)
+    except INPUT_ERRORS as error:
+        return str(error)
+    return None

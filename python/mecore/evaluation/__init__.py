@@ -1,0 +1,1 @@
+"""Protocols, scores with their uncertainty, and the report."""

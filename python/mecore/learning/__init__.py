@@ -1,0 +1,1 @@
+"""From vectors to labels. Only `estimators` needs scikit-learn, which is slow to import."""

@@ -1,0 +1,1 @@
+"""Named methods, from clips to trained models: extraction, the cache, model files, spotting."""

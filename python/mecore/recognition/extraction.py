@@ -1,0 +1,197 @@
+"""Features of a whole dataset: each source is decoded once, for all views, on all cores."""
+
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mecore._checks import one_of
+from mecore._parallel import gather, spread
+from mecore.datasets.checking import drop_bad, find_bad, sources
+from mecore.datasets.dataset import Dataset
+from mecore.recognition.cache import FeatureCache, digest, source_key
+from mecore.recognition.method import View
+from mecore.video.clip import Clip
+from mecore.video.cropping import CROPS, Cropping, Decision, decide
+from mecore.video.faces import DETECTORS
+from mecore.video.preparation import FootageReader
+from mecore.video.reading import INPUT_ERRORS, first_frame, stream
+
+_SAMPLED_CLIPS = 12
+
+# One clip under one view: "features", and the facts "fps" (0 if unknown) and "apex" (1 if valid).
+Described = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """How to run, as against what to compute."""
+
+    crop: str = "auto"
+    detector: str = "cascade"
+    skip_bad: bool | None = False
+    cache: bool = True
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        one_of("crop", self.crop, CROPS)
+        one_of("detector", self.detector, DETECTORS)
+
+    def say(self, text: str) -> None:
+        if self.progress:
+            print(text, file=sys.stderr)
+
+
+@dataclass
+class Features:
+    data: Dataset  # less any clips that were skipped
+    tables: dict[str, NDArray[Any]]
+    rates: NDArray[np.float64]
+    has_apex: NDArray[np.bool_]
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    seconds: float = 0
+    skipped: Sequence[str] = ()
+
+    def table(self, view: View) -> NDArray[Any]:
+        return self.tables[view_key(view)]
+
+
+def view_key(view: View) -> str:
+    return repr(view.description)
+
+
+def extract_views(
+    data: Dataset, views: Sequence[View], run: Run, cropping: Cropping | None = None
+) -> Features:
+    """Describe every clip. Without `cropping`, `run.crop` is settled for each corpus."""
+    start = time.perf_counter()
+    wanted = {view_key(view): view.description for view in views}
+    clips, rows = data.clips, range(len(data))
+    cache = FeatureCache() if run.cache else None
+    if cache and cache.limit <= 0:
+        cache = None
+    bad = find_bad(clips, rows)
+    drop_bad(data, bad, run.skip_bad)
+    good = [row for row in rows if row not in bad]
+
+    decisions = {} if cropping else _decide(data, good, run)
+    rules = {row: cropping or decisions[data.entries[row].corpus].training for row in good}
+    stored = {row: source_key(clips[row]) if cache else None for row in good}
+    collector = _Collector(len(data))
+
+    def cache_key(row: int, key: str) -> str | None:
+        rule = rules[row]
+        known = stored[row] and not callable(wanted[key].descriptor) and rule.look is None
+        return digest(stored[row], rule, key) if known else None
+
+    missing: dict[int, list[str]] = {}
+    for row in good:
+        for key in wanted:
+            if cache and (name := cache_key(row, key)) and (entry := cache.get(name)):
+                collector.add(row, key, entry)
+            else:
+                missing.setdefault(row, []).append(key)
+
+    groups = sources(clips, list(missing))
+    keys = [list(dict.fromkeys(key for row in group for key in missing[row])) for group in groups]
+    tasks = [
+        ([clips[row] for row in group], rules[group[0]], [wanted[key] for key in own])
+        for group, own in zip(groups, keys, strict=True)
+    ]
+    for i, results in spread(_describe, tasks, title="features" if run.progress else None):
+        for row, result in zip(groups[i], results, strict=True):
+            if isinstance(result, str):
+                bad[row] = result
+                continue
+            for key, entry in zip(keys[i], result, strict=True):
+                collector.add(row, key, entry)
+                if cache and (name := cache_key(row, key)):
+                    cache.put(name, entry)
+    if cache:
+        cache.tidy()
+
+    usable = drop_bad(data, bad, run.skip_bad)
+    collector.check()
+    for row in sorted(bad):
+        run.say(f"Left out {data.entries[row].id}: {bad[row]}")
+    kept = [row for row in rows if row not in bad] if bad else slice(None)
+    tables = {key: table[kept] for key, table in collector.tables.items()}
+    seconds = time.perf_counter() - start
+    return Features(
+        usable,
+        tables,
+        collector.rates[kept],
+        collector.has_apex[kept],
+        decisions,
+        seconds,
+        data.ids[sorted(bad)].tolist(),
+    )
+
+
+class _Collector:
+    """Fills one table for each view as clips arrive, so that features are held once."""
+
+    def __init__(self, count: int) -> None:
+        self.rates, self.has_apex = np.zeros(count), np.zeros(count, bool)
+        self.tables: dict[str, NDArray[Any]] = {}
+        self._shapes: dict[str, dict[int, tuple[int, ...]]] = {}
+
+    def add(self, row: int, key: str, entry: Described) -> None:
+        features = entry["features"]
+        if key not in self.tables:
+            self.tables[key] = np.empty((len(self.rates), *features.shape), features.dtype)
+        self._shapes.setdefault(key, {})[row] = features.shape
+        if features.shape == self.tables[key].shape[1:]:
+            self.tables[key][row] = features
+        self.rates[row], self.has_apex[row] = entry["fps"], entry["apex"]
+
+    def check(self) -> None:
+        for shapes in self._shapes.values():
+            if len(found := sorted(set(shapes.values()))) > 1:
+                raise ValueError(
+                    f"clips give features of different shapes, such as {found[0]} and {found[-1]}; "
+                    "set size, and tim or sample"
+                )
+
+
+def _decide(data: Dataset, rows: Sequence[int], run: Run) -> dict[str, Decision]:
+    decisions = {}
+    for corpus in dict.fromkeys(data.entries[row].corpus for row in rows):
+        own = sorted(
+            (row for row in rows if data.entries[row].corpus == corpus),
+            key=lambda r: data.entries[r].id,
+        )
+        own = [group[0] for group in sources(data.clips, own)]
+        count = min(len(own), _SAMPLED_CLIPS) if run.crop == "auto" else 0
+        sample = [data.clips[own[i * len(own) // count]] for i in range(count)]
+        frames = [frame for frame in gather(_sample_frame, sample, local=True) if frame is not None]
+        cropped = all(data.entries[row].cropped for row in own)
+        decisions[corpus] = decide(run.crop, run.detector, frames, cropped)
+        run.say(decisions[corpus].reason)
+    return decisions
+
+
+def _sample_frame(clip: Clip) -> NDArray[np.uint8] | None:
+    try:
+        return first_frame(clip)
+    except INPUT_ERRORS:  # reported when the clip is described
+        return None
+
+
+def _describe(task: tuple[list[Clip], Cropping, list[View]]) -> list[list[Described] | str]:
+    clips, cropping, views = task
+    shapes = {view.preparation.size for view in views}
+    results: list[list[Described] | str] = [""] * len(clips)
+    for i, footage in stream(clips, lambda clip: FootageReader(clip, cropping, shapes)):
+        try:
+            if isinstance(footage, Exception):
+                raise footage
+            facts = {"fps": footage.fps or 0, "apex": footage.apex is not None}
+            results[i] = [{"features": view.describe(footage), **facts} for view in views]
+        except INPUT_ERRORS as error:
+            results[i] = str(error)
+    return results

@@ -1,0 +1,184 @@
+"""Fitting a method on some rows of a dataset. Evaluation and training both come through here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mecore._checks import flag
+from mecore.datasets.dataset import Dataset
+from mecore.descriptors.pcanet import Network, learn_network
+from mecore.learning.kernels import Matrix
+from mecore.learning.multikernel import Channel, Learner, class_factors
+from mecore.learning.svm import Indices
+from mecore.learning.tuning import INNER_FOLDS, Choice, choose, combinations, inner_folds
+from mecore.recognition.external import ExternalLearner
+from mecore.recognition.extraction import Features, Run, extract_views, view_key
+from mecore.recognition.method import DESCRIPTORS, Method, View
+from mecore.recognition.model import Model
+
+_GRIDS = ("C", "weights")  # tried within one learner, on kernels that it builds once
+
+
+def variants(method: Method) -> list[tuple[dict[str, Any], Method]]:
+    """The method under each combination of the tuned settings that change its kernels."""
+    grid = {name: values for name, values in method.tune.items() if name not in _GRIDS}
+    return [(settings, method.with_settings(settings)) for settings in combinations(grid)]
+
+
+def all_views(methods: Sequence[Method]) -> list[View]:
+    return [v for method in methods for _, each in variants(method) for v in each.views.values()]
+
+
+def check_views(methods: Sequence[Method]) -> None:
+    """Find impossible settings before any clip is read, on a blank clip of the prepared size."""
+    for view in all_views(methods):
+        how = view.preparation
+        if how.size and isinstance(view.descriptor, str):
+            blank = np.zeros((how.tim or how.sample or 80, *how.size), np.uint8)
+            DESCRIPTORS[view.descriptor](blank, **view.options)
+        if how.size and view.network and (frames := how.tim or how.sample):
+            view.network.blocks((frames, *how.size))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one fold gives."""
+
+    scores: Matrix
+    sharpness: float
+    settings: dict[str, Any]
+
+
+class Trainer:
+    """A method on a dataset's features. What holds nothing learnt is computed once, here."""
+
+    def __init__(
+        self,
+        method: Method,
+        features: Features,
+        classes: NDArray[Any],
+        y: Indices,
+        groups: Any,
+        cv: Any = None,
+    ) -> None:
+        self.classes, self.y, self.groups, self.cv = classes, y, groups, cv
+        self._variants = variants(method)
+        self._channels: dict[tuple[int, str], Channel] = {}
+        self._tables: dict[str, NDArray[Any]] = {}
+        for _, each in self._variants:
+            for table, view in enumerate(each.views.values()):
+                if view.network or each.classifier is not None:
+                    self._tables[view_key(view)] = features.table(view)
+                elif (table, repr(view)) not in self._channels:
+                    self._channels[table, repr(view)] = view.channel(table, features.table(view))
+        self.heavy = any(view.network for view in all_views([method]))
+
+    def fold(self, fit: Indices, test: Indices) -> Outcome:
+        learners = [self._learner(method, fit)[0] for _, method in self._variants]
+        choice = choose(learners, self.y, inner_folds(self.y, self.groups, fit, self.cv))
+        scores = learners[choice.learner].fit(choice.option, self.y, fit, test).test_scores
+        return Outcome(scores, choice.sharpness, self._report(choice))
+
+    def model(self, features: Features) -> Model:
+        """Train on all clips."""
+        rows, lone = np.arange(len(self.y)), len(self._variants) == 1
+        folds = inner_folds(self.y, self.groups, rows, self.cv)
+        if not folds:
+            raise ValueError("calibration needs at least two subjects, and there is a single one")
+        # A network's features are large, so those of the variants are not kept side by side.
+        built = [self._learner(method, rows)[: 3 if lone else 1] for _, method in self._variants]
+        choice = choose([each[0] for each in built], self.y, folds)
+        method = self._variants[choice.learner][1]
+        learner, networks, learnt = built[0] if lone else self._learner(method, rows)
+        tables = [learnt.get(name, features.table(view)) for name, view in method.views.items()]
+        classifier = learner.fit(choice.option, self.y, rows, rows[:0]).classifier(tables)
+        rules = [decision.new_video for decision in features.decisions.values()]
+        depths = [clip.value_range[1] for clip in features.data.clips if clip.value_range]
+        return Model(
+            _at_training_rate(method, features.rates),
+            next((rule for rule in rules if rule.mode == "face"), rules[0]),
+            networks,
+            classifier,
+            tuple(self.classes.tolist()),
+            choice.sharpness,
+            self._report(choice),
+            max(depths, default=None),
+        )
+
+    def _learner(self, method: Method, fit: Indices) -> Any:
+        """The learner, and the networks that were fitted on `fit` with all clips' features."""
+        networks: dict[str, Network] = {}
+        learnt: dict[str, NDArray[Any]] = {}
+        for name, view in method.views.items():
+            if view.network:
+                clips = self._tables[view_key(view)]
+                networks[name] = learn_network(view.network, [clips[row] for row in fit])
+                learnt[name] = networks[name].transform(clips)
+        views = method.views.items()
+        if method.classifier is not None:
+            tables = [learnt.get(name, self._tables[view_key(view)]) for name, view in views]
+            return (
+                ExternalLearner(method.classifier, tables, len(self.classes), self.groups),
+                networks,
+                learnt,
+            )
+        channels = [
+            view.channel(i, learnt[name]) if view.network else self._channels[i, repr(view)]
+            for i, (name, view) in enumerate(views)
+        ]
+        penalties, weights = (
+            method.tune.get(
+                name, None if getattr(method, name) is None else [getattr(method, name)]
+            )
+            for name in _GRIDS
+        )
+        factors = class_factors(method.class_weight, self.classes)
+        learner = Learner(
+            channels, len(self.classes), penalties, weights, factors, flag("scale", method.scale)
+        )
+        return learner, networks, learnt
+
+    def _report(self, choice: Choice) -> dict[str, Any]:
+        settings, method = self._variants[choice.learner]
+        report = settings | choice.option | {"inner_uf1": choice.inner_uf1}
+        if "weights" in report:
+            report["weights"] = dict(zip(method.kernel_names(), report["weights"], strict=True))
+        return report
+
+
+def _at_training_rate(method: Method, rates: NDArray[np.float64]) -> Method:
+    """If all training clips had one frame rate, have new video brought to it where that matters."""
+    if rates.min() > 0 and rates.max() < 1.005 * rates.min():
+        views: Mapping[str, View] = {
+            name: view.with_settings({"fps": view.preparation.fps or float(np.median(rates))})
+            if view.preparation.follows_rate
+            else view
+            for name, view in method.views.items()
+        }
+        method = replace(method, views=views)
+    return replace(method, tune={}, classifier=None)
+
+
+def encode_labels(labels: Any, name: str) -> tuple[NDArray[Any], Indices]:
+    classes, y = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"{name} has a single class, {classes[0]}; at least two are needed")
+    return classes, y
+
+
+def train(method: Method, data: Dataset, run: Run, labels: Any = None, cv: Any = None) -> Model:
+    """Train on a whole dataset. `labels` gives its labels in their own type, where not text."""
+    encode_labels(data.labels, data.name)
+    unnamed = data.subjects is None and data.protocol == "split"
+    cv = INNER_FOLDS if cv is None and unnamed else cv
+    if not inner_folds(
+        np.zeros(len(data), np.intp), data.subjects, np.arange(len(data)), None if cv is None else 2
+    ):
+        raise ValueError(f"{data.name} has a single subject; calibration needs at least two")
+    check_views([method])
+    features = extract_views(data, all_views([method]), run)
+    classes, y = encode_labels(features.data.labels if labels is None else labels, data.name)
+    return Trainer(method, features, classes, y, features.data.subjects, cv).model(features)

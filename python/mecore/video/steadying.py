@@ -1,0 +1,123 @@
+"""Following the head to a fraction of a pixel, and what that allows: steadying, finding the apex."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mecore.video.clip import ValueRange
+from mecore.video.grey import Frames, as_frames
+from mecore.video.pictures import resize_frame
+
+Picture = NDArray[np.float32]
+# 2×3. Takes a pixel (x, y) of the reference to its place in a later picture.
+Pose = NDArray[np.float64]
+
+SIDE = 64
+_CELLS = 8
+_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+def warp(picture: NDArray[Any], pose: Pose, shape: tuple[int, ...], flags: int = _WARP) -> Any:
+    return cv2.warpAffine(picture, pose, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def softened(picture: NDArray[Any], sigma: float = 1.0) -> Picture:
+    return cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigma)
+
+
+def gradients(picture: Picture) -> tuple[Picture, Picture]:
+    """Along x and along y, in levels a pixel."""
+    return tuple(cv2.Sobel(picture, -1, 1 - y, y, ksize=1, scale=0.5) for y in (0, 1))
+
+
+class Aligner:
+    """Fits the affine pose and the lighting that carry a square reference onto other pictures.
+
+    This is inverse compositional Lucas-Kanade. Cells that fit badly count less, so that a moving
+    brow or mouth is not taken for the head, and so does the rim, which may show background.
+    """
+
+    def __init__(self, reference: Picture) -> None:
+        side = len(reference)
+        self.reference, self._middle = reference, (side - 1) / 2
+        y, x = (np.indices(reference.shape, np.float32) - self._middle) / side
+        dx, dy = gradients(reference)
+        motion = [d * along for d in (dx, dy) for along in (x, y, 1)]
+        light = [reference * along / 100 for along in (x, y, 1)] + [np.ones_like(reference)]
+        self._light = np.reshape(light, (4, -1))
+        self._basis = np.stack([self._cells(image) for image in motion + light], axis=1)
+        self._hessians = (self._basis @ self._basis.mT).astype(float).reshape(_CELLS**2, -1)
+        self._texture = self._cells(dx**2 + dy**2).mean(axis=1)
+        self._texture += 0.2 * self._texture.mean() + 1e-3
+        self._prior = np.clip(4 - 15 * self._cells(x**2 + y**2).mean(axis=1), 0.02, 1)
+        self._damping = np.diag([2e-5 * self._hessians[:, 22].sum() + 1e-2] * 6 + [1e-3] * 4)
+        self._lighting = np.zeros(4, np.float32)
+
+    def align(self, picture: Picture, pose: Pose, most_steps: int = 8) -> tuple[Pose, Picture]:
+        """Improve on `pose`. Also gives what differs from the reference after pose and lighting."""
+        side = len(self.reference)
+        for _ in range(most_steps):
+            rest = warp(picture, pose, self.reference.shape) - self.reference
+            rest -= (self._lighting @ self._light).reshape(rest.shape)
+            cells = self._cells(rest)
+            misfit = np.einsum("cp,cp->c", cells, cells) / self._texture
+            typical = np.partition(misfit, len(misfit) // 2)[len(misfit) // 2] + 1e-3
+            weights = self._prior / (1 + misfit / (3 * typical)) ** 2
+            step = np.linalg.solve(
+                (weights @ self._hessians).reshape(10, 10) + self._damping,
+                weights @ (self._basis @ cells[:, :, None])[:, :, 0],
+            )
+            self._lighting += step[6:].astype(np.float32)
+            change = np.clip(step[:6], -2, 2).reshape(2, 3)
+            change[:, :2] /= side
+            change[:, 2] -= change[:, :2].sum(axis=1) * self._middle
+            pose = pose - pose[:, :2] @ change
+            if abs(step[:6]).max() < 0.03:
+                break
+        rest -= (step[6:].astype(np.float32) @ self._light).reshape(rest.shape)
+        return pose, rest
+
+    @staticmethod
+    def _cells(picture: Picture) -> Picture:
+        size = len(picture) // _CELLS
+        return picture.reshape(_CELLS, size, _CELLS, size).swapaxes(1, 2).reshape(_CELLS**2, -1)
+
+
+def follow(clip: Frames) -> list[tuple[Pose, Picture]]:
+    """Each frame's pose and difference from the first frame, at SIDE × SIDE pixels."""
+    pictures = (softened(resize_frame(frame, (SIDE, SIDE))) for frame in clip)
+    aligner = Aligner(next(pictures))
+    found: list[tuple[Pose, Picture]] = [(np.eye(2, 3), np.zeros_like(aligner.reference))]
+    for picture in pictures:
+        found.append(aligner.align(picture, found[-1][0]))
+    return found
+
+
+def steady(video: Any, *, value_range: ValueRange | None = None) -> Frames:
+    """Warp every frame of a face clip so that the head stays where it is in the first."""
+    clip = as_frames(video, value_range)
+    shrink = SIDE / np.array(clip.shape[:0:-1])
+    to_small = np.vstack([np.column_stack([np.diag(shrink), (shrink - 1) / 2]), [0, 0, 1]])
+    to_full = np.linalg.inv(to_small)[:2]
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return np.stack(
+        [
+            warp(frame, to_full @ np.vstack([pose, [0, 0, 1]]) @ to_small, frame.shape, flags)
+            for frame, (pose, _) in zip(clip, follow(clip), strict=True)
+        ]
+    )
+
+
+def estimate_apex(video: Any, *, value_range: ValueRange | None = None) -> int:
+    """The position, from 0, of the frame that differs most from the first, head motion aside."""
+    clip = as_frames(video, value_range)
+    if len(clip) < 2:
+        raise ValueError(f"too few frames: {len(clip)}, where 2 are needed")
+    rim = SIDE // 12
+    energy = np.array([np.mean(rest[rim:-rim, rim:-rim] ** 2) for _, rest in follow(clip)])
+    smooth = cv2.GaussianBlur(
+        energy[None, 1:], (0, 1), len(clip) / 25, borderType=cv2.BORDER_REPLICATE
+    )
+    return 1 + int(smooth.argmax())

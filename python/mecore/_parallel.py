@@ -48,8 +48,7 @@ def spread(
     n_jobs = _core.max_threads() if threaded else -1
     waiting = dict(enumerate(tasks))
     with (
-        _single_threaded_blas(),
-        _single_threaded_opencv(),
+        single_threaded_libraries(),
         tqdm(
             total=len(tasks), desc=title, disable=title is None, leave=False, mininterval=0.5
         ) as bar,
@@ -96,10 +95,17 @@ def openmp_threads(n_threads: int | None) -> Iterator[None]:
         _core.set_max_threads(before)
 
 
+@contextmanager
+def single_threaded_libraries() -> Iterator[None]:
+    """Keep the pools of BLAS and OpenCV from multiplying with our own threads."""
+    with _single_threaded_blas(), _single_threaded_opencv():
+        yield
+
+
 def _run(position: int, work: Callable[..., R], *arguments: Any) -> tuple[int, R]:
     _worker.busy = True
     try:
-        with openmp_threads(1), _single_threaded_blas(), _single_threaded_opencv():
+        with openmp_threads(1), single_threaded_libraries():
             return position, work(*arguments)
     finally:
         _worker.busy = False
@@ -147,3 +153,16 @@ def _single_threaded_opencv() -> Callable[[], Any]:
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     return lambda: cv2.setNumThreads(before)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Spread work over the Dask cluster whose scheduler is at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
+    from joblib import parallel_config
+
+    with Client(address, timeout=10), parallel_config("dask"):
+        yield

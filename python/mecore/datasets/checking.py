@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mecore._parallel import gather
 from mecore.datasets.dataset import Dataset
 from mecore.video.clip import Clip
-from mecore.video.grey import integer_range, stacked
+from mecore.video.grey import check_length, integer_range, stacked
 from mecore.video.images import check_image
 from mecore.video.movies import Movie
-from mecore.video.reading import INPUT_ERRORS, frame_files, is_movie, stills
+from mecore.video.reading import INPUT_ERRORS, Reader, frame_files, is_movie, stills, stream
 
 
 class BadClips(ValueError):
@@ -37,12 +39,15 @@ def sources(clips: Sequence[Clip], rows: Sequence[int]) -> list[list[int]]:
     return list(groups.values())
 
 
-def find_bad(clips: Sequence[Clip], rows: Sequence[int]) -> dict[int, str]:
-    """The faults that show without decoding much: missing, short and truncated sources."""
+def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False) -> dict[int, str]:
+    """Missing, short and truncated sources; with `thorough`, all that decoding every frame shows."""
     groups = sources(clips, rows)
-    faults = gather(_fault, [clips[group[0]] for group in groups], local=True)
+    tasks = [[clips[row] for row in group] for group in groups]
+    faults = gather(_decoding_faults if thorough else _quick_faults, tasks, local=True)
     return {
-        row: fault for group, fault in zip(groups, faults, strict=True) if fault for row in group
+        group[i]: fault
+        for group, own in zip(groups, faults, strict=True)
+        for i, fault in own.items()
     }
 
 
@@ -77,17 +82,28 @@ def _wide_peak(clip: Clip) -> int | None:
     return None
 
 
-def _fault(clip: Clip) -> str | None:
+def _quick_faults(clips: list[Clip]) -> dict[int, str]:
     try:
-        if is_movie(clip):
-            with Movie(clip.source) as movie:
+        if is_movie(clips[0]):
+            with Movie(clips[0].source) as movie:
                 next(iter(movie))
-        elif clip.path:
-            files = frame_files(clip)
-            if len(files) < 3:
-                return f"too few frames: {len(files)}, where 3 are needed"
+        elif clips[0].path:
+            files = frame_files(clips[0])
+            check_length(len(files))
             for path in files.values():
                 check_image(path)
     except INPUT_ERRORS as error:
-        return str(error)
-    return None
+        return dict.fromkeys(range(len(clips)), str(error))
+    return {}
+
+
+def _decoding_faults(clips: list[Clip]) -> dict[int, str]:
+    return {i: str(error) for i, error in stream(clips, _Counter) if error}
+
+
+class _Counter(Reader[None]):
+    def take(self, frame: NDArray[Any]) -> None:
+        """Decoding the frame was the check."""
+
+    def finish(self, fps: float | None) -> None:
+        check_length(len(self.numbers))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mecore import _core
 from mecore._checks import flag, listed, thread_count, whole
-from mecore.video.grey import Frames
+from mecore.video.grey import Frames, check_length
 
 Grid = int | tuple[int, int] | tuple[int, int, int]
 Step = tuple[int, int, int]
@@ -33,8 +33,7 @@ def fit_grid(grid: Grid, shape: Sequence[int], margin: Sequence[int]) -> Step:
     if not 1 <= len(counts) <= 3:
         raise ValueError(f"grid must be n, (rows, columns) or (frames, rows, columns), not {grid}")
     t, y, x = counts if len(counts) == 3 else (1, counts[0], counts[-1])
-    if shape[0] < t + 2 * margin[0]:
-        raise ValueError(f"too few frames: {shape[0]}, where {t + 2 * margin[0]} are needed")
+    check_length(shape[0], t + 2 * margin[0])
     if shape[1] < y + 2 * margin[1] or shape[2] < x + 2 * margin[2]:
         raise ValueError(
             f"the grid of {y}×{x} cells is finer than the picture: it needs "

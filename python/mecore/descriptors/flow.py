@@ -9,8 +9,16 @@ from numpy.typing import NDArray
 from mecore._checks import flag, thread_count, whole
 from mecore.descriptors.cells import Grid, Vector, fit_grid, pool
 from mecore.video.clip import ValueRange
-from mecore.video.grey import Frames, as_frames
-from mecore.video.steadying import estimate_apex
+from mecore.video.grey import Frames, as_frames, check_length
+from mecore.video.steadying import (
+    estimate_apex,
+    follow,
+    inner_weight,
+    small_flow,
+    softened,
+    unmoved,
+    without_head,
+)
 
 Flow = NDArray[np.float32]  # (rows, columns, 2): each pixel's step along x and y
 
@@ -51,7 +59,7 @@ def bi_woof(
     cells, bins = fit_grid(grid, (1, *clip.shape[1:]), (0, 0, 0))[1:], whole("bins", bins, 1, 360)
     if apex is None:
         apex = 1 if len(clip) == 2 else estimate_apex(clip)
-    flow = dense_flow(clip[0], clip[whole("apex", apex, 1, len(clip) - 1)])
+    flow = _dis_flow(clip[0], clip[whole("apex", apex, 1, len(clip) - 1)])
     u, v = flow[..., 0], flow[..., 1]
     (uy, ux), (vy, vx) = np.gradient(u), np.gradient(v)
     strain = np.sqrt(ux**2 + vy**2 + (uy + vx) ** 2 / 2)
@@ -66,29 +74,45 @@ def region_flow(
     video: Any,
     *,
     grid: Grid = 8,
-    pairs: int = 4,
-    normalize: bool = True,
+    fade: bool = False,
+    normalize: bool = False,
     value_range: ValueRange | None = None,
     n_threads: int | None = None,
 ) -> Vector:
     """Flow from the first frame, less the head's affine motion: the mean (x, y) of each cell.
 
+    The frames are steadied and averaged first, and one Lucas-Kanade step gives the flow. That
+    resolves far less than a pixel, and understates a motion of more than a few.
+
     Parameters
     ----------
-    pairs : int
-        How many evenly spaced later frames are compared with the first, in each cell of time.
+    fade : bool
+        Whether to fade out the rim of the picture, where a face crop shows hair and background.
     normalize : bool
         Whether the whole vector has length 1, or is in pixels. Without any motion it stays zero.
     """
     clip = _checked(video, value_range, n_threads)
     cells = fit_grid(grid, (len(clip) - 1, *clip.shape[1:]), (0, 0, 0))
-    count = min(cells[0] * whole("pairs", pairs), len(clip) - 1)
-    later = 1 + ((np.arange(count) + 0.5) * (len(clip) - 1) / count).astype(int)
-    flows = np.array([_without_head(dense_flow(clip[0], clip[i])) for i in later])
-    return _as_vector(pool(flows, cells), normalize)
+    first = clip[0].astype(np.float32)
+    periods = np.arange(len(clip) - 1) * cells[0] // (len(clip) - 1)
+    changes = np.zeros((cells[0], *first.shape), np.float32)
+    for frame, (pose, _), period in zip(clip[1:], follow(clip)[1:], periods, strict=True):
+        changes[period] += unmoved(frame.astype(np.float32), pose) - first
+    changes /= np.bincount(periods)[:, None, None]
+
+    unit = min(first.shape) / 128
+    blur, window, light = max(0.5, 0.7 * unit), *((2 * round(n * unit) + 1,) * 2 for n in (5, 20))
+    reference = softened(first + changes.mean(axis=0), blur)
+    rim = inner_weight(first.shape)[..., None] if flag("fade", fade) else 1
+    flows = []
+    for change in changes:
+        change = softened(change - cv2.blur(change, light), blur)
+        flow = small_flow(reference, change, lambda each: cv2.blur(cv2.blur(each, window), window))
+        flows.append(pool(without_head(flow) * rim, cells[1:]))
+    return _as_vector(np.array(flows), normalize)
 
 
-def dense_flow(first: Frames, second: Frames) -> Flow:
+def _dis_flow(first: Frames, second: Frames) -> Flow:
     if np.array_equal(first, second):
         return np.zeros((*first.shape, 2), np.float32)
     solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
@@ -96,27 +120,10 @@ def dense_flow(first: Frames, second: Frames) -> Flow:
     return solver.calc(first, second, None)
 
 
-def _without_head(flow: Flow) -> Flow:
-    """Subtract the affine flow that fits most of the picture, by reweighted least squares."""
-    y, x = np.meshgrid(
-        *(np.linspace(-1, 1, n, dtype=np.float32) for n in flow.shape[:2]), indexing="ij"
-    )
-    basis = np.stack([x, y, np.ones_like(x)], axis=-1)
-    sparse = np.s_[:: max(1, len(y) // 32), :: max(1, y.shape[1] // 32)]
-    known, steps = basis[sparse].reshape(-1, 3), flow[sparse].reshape(-1, 2)
-    weights = np.ones(len(known), np.float32)
-    for _ in range(4):
-        fit = np.linalg.solve(known.T * weights @ known, known.T * weights @ steps)
-        misfit = ((steps - known @ fit) ** 2).sum(axis=1)
-        weights = 1 / (1 + misfit / (2 * np.median(misfit) + np.float32(1e-6)))
-    return flow - basis @ fit
-
-
 def _checked(video: Any, value_range: ValueRange | None, n_threads: int | None) -> Frames:
     thread_count(n_threads)
     clip = as_frames(video, value_range)
-    if len(clip) < 2:
-        raise ValueError(f"too few frames: {len(clip)}, where 2 are needed")
+    check_length(len(clip), 2)
     if min(clip.shape[1:]) < _LEAST_SIDE:
         raise ValueError(f"flow needs frames of {_LEAST_SIDE} pixels a side, not {clip.shape[1:]}")
     return clip

@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from mecore._parallel import gather, openmp_threads
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.loading import as_dataset
 from mecore.evaluation.protocols import MIXED, Plan, check_strangers, plan
-from mecore.evaluation.result import Result
+from mecore.evaluation.result import Origin, Result
 from mecore.evaluation.statistics import shuffled_labels
 from mecore.learning.kernels import Matrix
 from mecore.learning.metrics import confusion, uf1
@@ -104,9 +104,9 @@ def evaluate_all(
     rows = method_rows(listed(methods), settings, tune, sweep)
     held_out = None if test is None else as_dataset(test)
     with openmp_threads(n_threads):
-        return study(
+        return run_methods(
             as_dataset(data), rows, run, protocol, held_out, leak, permutations, seed
-        ).results
+        )
 
 
 def method_rows(
@@ -133,14 +133,7 @@ def _shown(value: Any) -> str:
     return "+".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-@dataclass(frozen=True)
-class Study:
-    methods: list[Method]
-    features: Features
-    results: list[Result]
-
-
-def study(
+def run_methods(
     data: Dataset,
     methods: list[Method],
     run: Run,
@@ -149,7 +142,7 @@ def study(
     leak: bool = False,
     permutations: int = 0,
     seed: int = 0,
-) -> Study:
+) -> list[Result]:
     seed, permutations = whole("seed", seed, 0), whole("permutations", permutations, 0, 10**5)
     encode_labels(data.labels, data.name)
     if test is None:
@@ -178,9 +171,10 @@ def study(
                 own[0].p_value = _permutation_test(trainer, plans[0], own[0], permutations, run)
         for result in own:
             result.seconds = {"features": features.seconds, "learning": time.perf_counter() - start}
+            result.origin = Origin(method, features.data, run, test)
             result.notes += [SWEPT] * ("=" in method.name)
         results += own
-    return Study(methods, features, results)
+    return results
 
 
 def make_trainer(method: Method, features: Features) -> Trainer:

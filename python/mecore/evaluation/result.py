@@ -7,9 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore.datasets.dataset import Dataset
 from mecore.datasets.own import natural
 from mecore.evaluation.statistics import bootstrap_intervals
 from mecore.learning import metrics
+from mecore.recognition.extraction import Run
+from mecore.recognition.method import Method
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a result came from, so that a report can show the data and a model of it."""
+
+    method: Method
+    data: Dataset
+    run: Run
+    test: Dataset | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -44,6 +57,7 @@ class Result:
     mixed: bool = False
     seed: int = 0
     p_value: float | None = None
+    origin: Origin | None = None
 
     def __repr__(self) -> str:
         scores = f"accuracy {self.accuracy:.3f}, UF1 {self.uf1:.3f}, UAR {self.uar:.3f}"

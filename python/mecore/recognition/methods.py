@@ -38,8 +38,14 @@ _SINGLE = {
     "bi-woof": View("bi_woof", {}, Preparation(sample=2, tim=None), root=False),
 }
 _FUSION = {
-    "flow": View("region_flow", root=False),
-    "texture": View("elcbp", {}, Preparation(magnify=10, tim=10)),
+    "flow": View(
+        "region_flow",
+        {"grid": 16, "fade": True, "normalize": True},
+        Preparation(tim=None),
+        root=False,
+    ),
+    "texture": View("elcbp", {}, Preparation(steady=True)),
+    "magnified": View("elcbp", {}, Preparation(steady=True, magnify=10, tim=10)),
 }
 METHODS = {"fusion": Method("fusion", _FUSION, class_weight="balanced")}
 METHODS |= {name: Method(name, {name: view}) for name, view in _SINGLE.items()}

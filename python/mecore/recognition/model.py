@@ -25,6 +25,7 @@ class Model:
     cropping: Cropping
     networks: Mapping[str, Network]
     classifier: Any
+    widths: tuple[int, ...]  # of each view's features
     classes: tuple[Any, ...]
     sharpness: float
     chosen: Mapping[str, Any]

@@ -102,6 +102,7 @@ class Trainer:
             next((rule for rule in rules if rule.mode == "face"), rules[0]),
             networks,
             classifier,
+            tuple(table.shape[1] for table in tables),
             tuple(self.classes.tolist()),
             choice.sharpness,
             self._report(choice),

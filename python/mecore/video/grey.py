@@ -55,6 +55,11 @@ def stacked(video: Any) -> NDArray[Any]:
     return pixels
 
 
+def check_length(count: int, least: int = 3) -> None:
+    if count < least:
+        raise ValueError(f"too few frames: {count}, where {least} are needed")
+
+
 def integer_range(largest: float) -> ValueRange:
     """The least of 8, 10, 12, 14 and 16 bits that holds `largest`."""
     for bits in (8, 10, 12, 14, 16):

@@ -12,7 +12,7 @@ from mecore._checks import flag, listed, number, one_of, positive, sizes, whole
 from mecore.video.clip import Clip
 from mecore.video.cropping import Cropping
 from mecore.video.faces import SEARCHED_FRAMES, Box
-from mecore.video.grey import MOST_VOXELS, Frames, as_frames
+from mecore.video.grey import MOST_VOXELS, Frames, as_frames, check_length
 from mecore.video.magnification import magnify
 from mecore.video.pictures import MOST_SIDE, median_filter, resize_frame
 from mecore.video.reading import Reader
@@ -144,8 +144,7 @@ class FootageReader(Reader[Footage]):
                     raise ValueError(f"a clip holds at most {MOST_VOXELS:,} voxels; set size")
 
     def finish(self, fps: float | None) -> Footage:
-        if len(self.numbers) < 3:
-            raise ValueError(f"too few frames: {len(self.numbers)}, where 3 are needed")
+        check_length(len(self.numbers))
         if self._box is None:
             raise ValueError(_NO_FACE)
         apex = None

@@ -1,5 +1,6 @@
 """Following the head to a fraction of a pixel, and what that allows: steadying, finding the apex."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mecore.video.clip import ValueRange
-from mecore.video.grey import Frames, as_frames
+from mecore.video.grey import Frames, as_frames, check_length
 from mecore.video.pictures import resize_frame
 
 Picture = NDArray[np.float32]
@@ -16,11 +17,18 @@ Pose = NDArray[np.float64]
 
 SIDE = 64
 _CELLS = 8
-_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
-def warp(picture: NDArray[Any], pose: Pose, shape: tuple[int, ...], flags: int = _WARP) -> Any:
+def warp(picture: NDArray[Any], pose: Pose, shape: tuple[int, ...]) -> Any:
+    # Bilinear, because OpenCV's cubic kernel misplaces a picture by up to a twentieth of a pixel.
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, pose, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def inner_weight(shape: tuple[int, ...]) -> Picture:
+    """1 in the middle of a face crop, fading to 0 at the rim, which may show background."""
+    y, x = (np.linspace(-0.5, 0.5, n, dtype=np.float32) ** 2 for n in shape)
+    return np.clip(4 - 15 * (y[:, None] + x), 0, 1)
 
 
 def softened(picture: NDArray[Any], sigma: float = 1.0) -> Picture:
@@ -32,11 +40,44 @@ def gradients(picture: Picture) -> tuple[Picture, Picture]:
     return tuple(cv2.Sobel(picture, -1, 1 - y, y, ksize=1, scale=0.5) for y in (0, 1))
 
 
+def small_flow(
+    reference: Picture, changes: Picture, pooled: Callable[[Picture], Picture]
+) -> Picture:
+    """Lucas-Kanade: the steps (x, y) that explain small changes of a picture, in pooled windows."""
+    dx, dy = gradients(reference)
+    xx, xy, yy, along_x, along_y = map(
+        pooled, (dx * dx, dx * dy, dy * dy, changes * dx, changes * dy)
+    )
+    # Pulls the flow to zero where the picture has too little texture to tell.
+    floor = np.float32(0.3 * np.median((xx + yy)[::2, ::2]) + 1e-2)
+    xx, yy = xx + floor, yy + floor
+    steps = np.stack([xy * along_y - yy * along_x, xy * along_x - xx * along_y], axis=-1)
+    return steps / (xx * yy - xy * xy)[..., None]
+
+
+def without_head(flow: Picture) -> Picture:
+    """Flows (..., rows, columns, 2), each less the affine flow that fits most of it."""
+    rows, columns = flow.shape[-3:-1]
+    y, x = np.indices((rows, columns), np.float32)
+    basis = np.stack([x / columns - 0.5, y / rows - 0.5, np.ones_like(x)], axis=-1)
+    sparse = np.s_[..., :: max(1, rows // 32), :: max(1, columns // 32), :]
+    known = basis[sparse].reshape(-1, 3)
+    steps = flow[sparse].reshape(*flow.shape[:-3], -1, 2)
+    weighted = known.T
+    for _ in range(4):
+        fit = np.linalg.solve(weighted @ known, weighted @ steps)
+        misfit = ((steps - known @ fit) ** 2).sum(axis=-1)[..., None, :]
+        weighted = known.T / (
+            1 + misfit / (2 * np.median(misfit, -1, keepdims=True) + np.float32(1e-12))
+        )
+    return flow - (basis.reshape(-1, 3) @ fit).reshape(flow.shape)
+
+
 class Aligner:
     """Fits the affine pose and the lighting that carry a square reference onto other pictures.
 
     This is inverse compositional Lucas-Kanade. Cells that fit badly count less, so that a moving
-    brow or mouth is not taken for the head, and so does the rim, which may show background.
+    brow or mouth is not taken for the head, and so does the rim.
     """
 
     def __init__(self, reference: Picture) -> None:
@@ -46,21 +87,26 @@ class Aligner:
         dx, dy = gradients(reference)
         motion = [d * along for d in (dx, dy) for along in (x, y, 1)]
         light = [reference * along / 100 for along in (x, y, 1)] + [np.ones_like(reference)]
-        self._light = np.reshape(light, (4, -1))
+        self._images = np.reshape(motion + light, (10, -1))
         self._basis = np.stack([self._cells(image) for image in motion + light], axis=1)
         self._hessians = (self._basis @ self._basis.mT).astype(float).reshape(_CELLS**2, -1)
         self._texture = self._cells(dx**2 + dy**2).mean(axis=1)
         self._texture += 0.2 * self._texture.mean() + 1e-3
-        self._prior = np.clip(4 - 15 * self._cells(x**2 + y**2).mean(axis=1), 0.02, 1)
+        self._prior = self._cells(inner_weight(reference.shape)).mean(axis=1) + 0.02
         self._damping = np.diag([2e-5 * self._hessians[:, 22].sum() + 1e-2] * 6 + [1e-3] * 4)
         self._lighting = np.zeros(4, np.float32)
 
-    def align(self, picture: Picture, pose: Pose, most_steps: int = 8) -> tuple[Pose, Picture]:
+    @property
+    def contrast(self) -> float:
+        """Of the last picture, against the reference's."""
+        return 1 + float(self._lighting[2]) / 100
+
+    def align(self, picture: Picture, pose: Pose, tolerance: float = 0.03) -> tuple[Pose, Picture]:
         """Improve on `pose`. Also gives what differs from the reference after pose and lighting."""
         side = len(self.reference)
-        for _ in range(most_steps):
+        for _ in range(8):
             rest = warp(picture, pose, self.reference.shape) - self.reference
-            rest -= (self._lighting @ self._light).reshape(rest.shape)
+            rest -= (self._lighting @ self._images[6:]).reshape(rest.shape)
             cells = self._cells(rest)
             misfit = np.einsum("cp,cp->c", cells, cells) / self._texture
             typical = np.partition(misfit, len(misfit) // 2)[len(misfit) // 2] + 1e-3
@@ -74,9 +120,9 @@ class Aligner:
             change[:, :2] /= side
             change[:, 2] -= change[:, :2].sum(axis=1) * self._middle
             pose = pose - pose[:, :2] @ change
-            if abs(step[:6]).max() < 0.03:
+            if abs(step[:6]).max() < tolerance:
                 break
-        rest -= (step[6:].astype(np.float32) @ self._light).reshape(rest.shape)
+        rest -= (step.astype(np.float32) @ self._images).reshape(rest.shape)
         return pose, rest
 
     @staticmethod
@@ -95,26 +141,25 @@ def follow(clip: Frames) -> list[tuple[Pose, Picture]]:
     return found
 
 
+def unmoved(frame: NDArray[Any], pose: Pose) -> Any:
+    """A frame of any size, with the head put back from a pose that `follow` gave."""
+    shrink = SIDE / np.array(frame.shape[::-1])
+    shift = (shrink - 1) / 2
+    linear = pose[:, :2] * shrink / shrink[:, None]
+    offset = (pose[:, :2] @ shift + pose[:, 2] - shift) / shrink
+    return warp(frame, np.column_stack([linear, offset]), frame.shape)
+
+
 def steady(video: Any, *, value_range: ValueRange | None = None) -> Frames:
     """Warp every frame of a face clip so that the head stays where it is in the first."""
     clip = as_frames(video, value_range)
-    shrink = SIDE / np.array(clip.shape[:0:-1])
-    to_small = np.vstack([np.column_stack([np.diag(shrink), (shrink - 1) / 2]), [0, 0, 1]])
-    to_full = np.linalg.inv(to_small)[:2]
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return np.stack(
-        [
-            warp(frame, to_full @ np.vstack([pose, [0, 0, 1]]) @ to_small, frame.shape, flags)
-            for frame, (pose, _) in zip(clip, follow(clip), strict=True)
-        ]
-    )
+    return np.stack([unmoved(f, pose) for f, (pose, _) in zip(clip, follow(clip), strict=True)])
 
 
 def estimate_apex(video: Any, *, value_range: ValueRange | None = None) -> int:
     """The position, from 0, of the frame that differs most from the first, head motion aside."""
     clip = as_frames(video, value_range)
-    if len(clip) < 2:
-        raise ValueError(f"too few frames: {len(clip)}, where 2 are needed")
+    check_length(len(clip), 2)
     rim = SIDE // 12
     energy = np.array([np.mean(rest[rim:-rim, rim:-rim] ** 2) for _, rest in follow(clip)])
     smooth = cv2.GaussianBlur(

@@ -1,0 +1,84 @@
+"""`mecore spot`."""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from mecore._checks import one_of
+from mecore._files import csv_writer
+from mecore.cli.shared import new_file, say
+from mecore.evaluation.spotting import read_intervals, score_spotting
+from mecore.evaluation.tables import Table
+from mecore.recognition import spotting
+from mecore.recognition.events import Event
+
+
+def spot(arguments: Namespace) -> None:
+    if arguments.json and arguments.csv:
+        raise ValueError("choose --json or --csv, not both")
+    if arguments.plot:
+        from mecore.evaluation import figures
+
+        one_of(
+            "the plot's ending",
+            new_file(arguments.plot, arguments.overwrite).suffix.lower(),
+            figures.FORMATS,
+        )
+    truth = read_intervals(Path(arguments.truth)) if arguments.truth else None
+    names = ("fps", "min_duration", "max_duration", "threshold", "detector")
+    events = spotting.spot(
+        arguments.video, arguments.model, **{n: getattr(arguments, n) for n in names}
+    )
+
+    remarks = [f"No face from {start:.2f} to {end:.2f} s." for start, end in events.gaps]
+    extra = {}
+    if truth:
+        score = score_spotting(events, truth[0], frames=truth[1])
+        extra["score"] = asdict(score) | {"f1": score.f1}
+        remarks.append(
+            f"F1 {score.f1:.3f}: {score.hits} hits, {score.false_alarms} false alarms, {score.misses} misses."
+        )
+    records = [
+        {k: round(v, 4) if isinstance(v, float) else v for k, v in asdict(e).items()}
+        for e in events
+    ]
+    if arguments.json:
+        print(
+            json.dumps(
+                {"events": records, "gaps": events.gaps, "duration": events.duration} | extra,
+                indent=1,
+            )
+        )
+    elif arguments.csv:
+        with csv_writer(sys.stdout.buffer) as write:
+            for row in (
+                [each.name for each in fields(Event)],
+                *(record.values() for record in records),
+            ):
+                write(row)
+        say("\n".join(remarks))
+    else:
+        print(_table(events).text(), *remarks, sep="\n")
+    if arguments.plot:
+        figures.save(figures.timeline(events), arguments.plot)
+
+
+def _table(events: spotting.Events) -> Table:
+    rows = [
+        [
+            *(f"{seconds:.2f}" for seconds in (event.start, event.apex, event.end)),
+            f"{event.start_frame}, {event.apex_frame}, {event.end_frame}",
+            f"{event.score:.1f}",
+            event.region,
+            ("" if event.label is None else str(event.label))
+            + (f" ({event.probability:.2f})" if event.probability else ""),
+        ]
+        for event in events
+    ]
+    blinks = sum(event.blink for event in events)
+    caption = f"Candidates for a person to review in {events.duration:.1f} s: {len(events) - blinks}. Blinks: {blinks}."
+    return Table(
+        caption, ["Start (s)", "Apex (s)", "End (s)", "Frames", "Score", "Region", "Label"], rows
+    )

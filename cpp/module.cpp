@@ -101,6 +101,11 @@ struct Stencil {
         }
       }
     }
+    if (kind == CodeKind::kTimeGradient) {
+      require(
+          neighbours[2][0][2] == 0 && neighbours[6][0][2] == 0 && reach[2] > std::abs(centre[2]),
+          "the time gradient needs the ring of the frame");
+    }
   }
 
   Code code(Axes shape) const {

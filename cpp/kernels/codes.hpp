@@ -96,22 +96,26 @@ MECORE_INLINE U8 intensity_code(const uint8_t* at, const Index* offsets, U8 dire
 }
 
 // With S = 8 * centre - ring sum in each frame: 2 * [S(t) >= S(t-dt)] + [S(t+dt) >= S(t)].
-template <int kOdd>
-MECORE_INLINE I16 half_gradient_code(const uint8_t* at, const Index* offsets, Index step) {
-  I16 response[3];
+// The ring is that of the frame, so its rows are read whole, from neighbours 2 and 6 and the
+// centre.
+MECORE_INLINE U8 gradient_code(const uint8_t* at, const Index* offsets, Index step) {
+  I16 even[3], odd[3];
   MECORE_UNROLL
   for (int frame = 0; frame < 3; ++frame) {
     const uint8_t* centre = at + (frame - 1) * step;
-    response[frame] = alternate_bytes<kOdd, 8>(load(centre));
+    even[frame] = alternate_bytes<0, 9>(load(centre));
+    odd[frame] = alternate_bytes<1, 9>(load(centre));
     MECORE_UNROLL
-    for (int i = 0; i < 8; ++i) response[frame] -= alternate_bytes<kOdd>(load(centre + offsets[i]));
+    for (int i = 0; i < 3; ++i) {
+      const uint8_t* row = centre + (i ? offsets[4 * i - 2] : 0);
+      const U8 left = load(row - 1), right = load(row + 1);
+      const I16 shared = add_byte_pairs(load(row));
+      even[frame] -= shared + alternate_bytes<0>(left);
+      odd[frame] -= shared + alternate_bytes<1>(right);
+    }
   }
-  return ((response[1] >= response[0]) & 2) | ((response[2] >= response[1]) & 1);
-}
-
-MECORE_INLINE U8 gradient_code(const uint8_t* at, const Index* offsets, Index step) {
-  return join_bytes(half_gradient_code<0>(at, offsets, step),
-                    half_gradient_code<1>(at, offsets, step));
+  const auto code = [](const I16 s[3]) { return ((s[1] >= s[0]) & 2) | ((s[2] >= s[1]) & 1); };
+  return join_bytes(code(even), code(odd));
 }
 
 }  // namespace

@@ -5,22 +5,6 @@
 #include "filtering.hpp"
 
 namespace mecore::MECORE_TARGET {
-namespace {
-
-// The most by which a filter can enlarge a value.
-float largest_gain(const Filters& filters, Index index) {
-  const float* weight = filters.weights + index * filter_length(filters);
-  const auto sum = [&](Index count) {
-    float total = 0;
-    while (count--) total += __builtin_fabsf(*weight++);
-    return total;
-  };
-  if (!filters.separable) return sum(filter_length(filters));
-  const float along_t = sum(filters.size.t), along_y = sum(filters.size.y);
-  return along_t * along_y * sum(filters.size.x);
-}
-
-}  // namespace
 
 // The output is (filter, frame, row, column).
 void convolve(Clip clip, Filters filters, float* out, int n_threads) {
@@ -54,11 +38,16 @@ void binary_codes(Clip clip, Filters first, Filters second, uint8_t* out, int n_
                  [&](Index t, Index y, const float* row) {
                    std::memcpy(map + layout.at(t, y), row, shape.x * sizeof(float));
                  });
+    // Responses within rounding of zero count as zero, so that flat areas give a stable code. With
+    // filters of length 1, rounding grows with the largest value that either layer adds up.
+    int32_t largest = 0;
+    for (Index i = 0; i < layout.size(); ++i) {
+      largest = greater(largest, static_cast<int32_t>(64 * __builtin_fabsf(map[i])));
+    }
+    const float zero = 0x1p-20f * (brightest + largest / 64.f);
     uint8_t* codes = out + l * volume(shape);
     std::memset(codes, 0, volume(shape));
     for (Index g = 0; g < second.count; ++g) {
-      // Responses within rounding of zero count as zero, so that flat areas give a stable code.
-      const float zero = 0x1p-22f * brightest * largest_gain(first, l) * largest_gain(second, g);
       const uint8_t bit = 1 << g;
       apply_filter(map, layout, second, g, spaces.part(thread),
                    [=](Index t, Index y, const float* __restrict row) {

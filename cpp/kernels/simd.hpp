@@ -114,6 +114,15 @@ MECORE_INLINE I16 alternate_bytes(U8 v) {
   return (I16)(kOdd ? (U16)v >> 8 : (U16)v & 255) * int16_t{kFactor};
 }
 
+// Each even byte plus the odd byte after it, as 16-bit lanes.
+MECORE_INLINE I16 add_byte_pairs(U8 v) {
+#if defined(__AVX2__)
+  return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)v, (MECORE_INTEGERS)(U8{} + 1));
+#else
+  return alternate_bytes<0>(v) + alternate_bytes<1>(v);
+#endif
+}
+
 // The inverse of alternate_bytes, for values below 256.
 MECORE_INLINE U8 join_bytes(I16 even, I16 odd) { return (U8)((U16)even | (U16)odd << 8); }
 

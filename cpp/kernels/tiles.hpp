@@ -10,8 +10,8 @@
 namespace mecore::MECORE_TARGET {
 namespace {
 
-// Counts down a column must fit a byte, and rows are sliced in eights.
-constexpr int kMostTileRows = 248;
+// Counts down a column must fit a byte, rows are sliced in eights, and the masks should fit L1.
+constexpr int kMostTileRows = 200;
 
 // Lanes [begin, end) of a tile belong to `cell`.
 struct Run {

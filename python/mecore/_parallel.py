@@ -50,7 +50,11 @@ def spread(
     with (
         single_threaded_libraries(),
         tqdm(
-            total=len(tasks), desc=title, disable=title is None, leave=False, mininterval=0.5
+            total=len(tasks),
+            desc=title,
+            disable=title is None,
+            leave=False,
+            mininterval=0.1 if sys.stderr.isatty() else 10,
         ) as bar,
     ):
         if threaded and (heavy or n_jobs == 1):

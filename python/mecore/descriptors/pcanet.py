@@ -64,8 +64,8 @@ class Architecture:
         for name, size in (("block_size", block), ("patch_size", self.patch_size)):
             if any(side > length for side, length in zip(size, shape, strict=True)):
                 raise ValueError(f"{name}={tuple(size)} is larger than the clip, {tuple(shape)}")
-        if prod(block) >= 2**15:
-            raise ValueError(f"block_size={tuple(block)} must cover fewer than 32,768 voxels")
+        if prod(block) > 2**14:
+            raise ValueError(f"block_size={tuple(block)} may cover at most 16,384 voxels")
         stride = [side - int(side * self.overlap) for side in block]
         n_blocks = prod((n - b) // s + 1 for n, b, s in zip(shape, block, stride, strict=True))
         size = n_blocks << self.n_filters[1]

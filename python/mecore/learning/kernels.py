@@ -48,6 +48,8 @@ class Kernel:
     def base(self, a: NDArray[Any], b: NDArray[Any]) -> Matrix:
         if self.kernel in ("chi2", "intersection") and min(a.min(initial=0), b.min(initial=0)) < 0:
             raise ValueError(f"Negative values in data: the {self.kernel} kernel needs histograms")
+        if self.kernel == "chi2" and max(a.max(initial=0), b.max(initial=0)) > 1e9:
+            raise ValueError("the chi2 kernel takes values up to 1e9; normalise the histograms")
         return pairwise(a, b, MEASURES[self.kernel])
 
     def fitted(self, base: Matrix, scale: bool) -> "Kernel":

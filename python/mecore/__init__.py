@@ -4,7 +4,7 @@ Names are imported on first use, so that a descriptor alone needs nothing but Nu
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 

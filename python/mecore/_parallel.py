@@ -1,9 +1,10 @@
 """Spreading clips and folds with joblib: over threads, unless the caller chose another backend."""
 
+import copy
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -14,7 +15,6 @@ from mecore._checks import thread_count
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ATTEMPTS = 3
 _worker = threading.local()
 
 
@@ -29,57 +29,40 @@ def spread(
     """Yield (position, work(task, *shared)) as the tasks finish.
 
     A `title` shows a progress bar. `local` keeps work that shares memory on this machine's threads.
-    `heavy` tasks run one at a time on this machine, and spread their own parts. Other calls from inside a task run in that task's thread.
+    `heavy` tasks run one at a time on this machine, and spread their own parts. Any other call from
+    inside a task runs in that task's thread.
     """
+    in_turn = ((i, work(task, *shared)) for i, task in enumerate(tasks))
     if getattr(_worker, "busy", False):
-        yield from ((i, work(task, *shared)) for i, task in enumerate(tasks))
-        return
-    if len(tasks) <= 1:
+        yield from in_turn
+    elif len(tasks) <= 1:
         with _single_threaded_blas():
-            results = [(i, work(task, *shared)) for i, task in enumerate(tasks)]
-        yield from results
-        return
+            yield from in_turn
+    else:
+        from joblib import Parallel, delayed
+        from joblib.parallel import get_active_backend
+        from tqdm import tqdm
 
-    from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
-    from tqdm import tqdm
+        backend = get_active_backend(prefer="threads")[0]
+        threaded = local or getattr(backend, "supports_sharedmem", False)
+        if not threaded and hasattr(backend, "client"):
+            shared = _on_cluster(backend.client, shared)
+        calls = (delayed(_run)(i, work, task, *shared) for i, task in enumerate(tasks))
+        with single_threaded_libraries():
+            if threaded and (heavy or _core.max_threads() == 1):
+                results = in_turn
+            else:
+                count, name = (_core.max_threads(), "threading") if threaded else (-1, None)
+                results = Parallel(count, name, "generator_unordered", batch_size=1)(calls)
+            pause = 0.1 if sys.stderr.isatty() else 10
+            yield from tqdm(results, title, len(tasks), False, mininterval=pause, disable=not title)
 
-    threaded = local or get_active_backend(prefer="threads")[0].supports_sharedmem
-    n_jobs = _core.max_threads() if threaded else -1
-    waiting = dict(enumerate(tasks))
-    with (
-        single_threaded_libraries(),
-        tqdm(
-            total=len(tasks),
-            desc=title,
-            disable=title is None,
-            leave=False,
-            mininterval=0.1 if sys.stderr.isatty() else 10,
-        ) as bar,
-    ):
-        if threaded and (heavy or n_jobs == 1):
-            for i, task in waiting.items():
-                yield i, work(task, *shared)
-                bar.update()
-            return
-        for attempt in range(1, _ATTEMPTS + 1):
-            parallel = Parallel(
-                n_jobs,
-                backend="threading" if threaded else None,
-                batch_size=1,
-                return_as="generator_unordered",
-            )
-            calls = [delayed(_run)(i, work, task, *shared) for i, task in waiting.items()]
-            try:
-                for i, result in parallel(calls):
-                    del waiting[i]
-                    bar.update()
-                    yield i, result
-                return
-            except CancelledError:
-                # A cluster cancels the tasks whose input was held by a worker that died.
-                if attempt == _ATTEMPTS:
-                    raise
+
+def _on_cluster(client: Any, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Send values to a Dask cluster once. Unlike scattered data, they survive a worker's death."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return tuple(client.submit(copy.copy, value, pure=False) for value in values)
 
 
 def gather(work: Callable[..., R], tasks: Sequence[T], *shared: Any, **options: Any) -> list[R]:

@@ -96,7 +96,8 @@ def grids(path: Path) -> Iterator[tuple[str, Iterator[tuple[int, list[str]]]]]:
         try:
             with CalamineWorkbook.from_path(path) as book:
                 for name in book.sheet_names:
-                    rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                    rows = sheet.to_python(skip_empty_area=False)
                     yield f", sheet {name}", enumerate(([_text(c) for c in row] for row in rows), 1)
         except CalamineError as error:
             raise ValueError(f"{path}: not a readable workbook ({error})") from None

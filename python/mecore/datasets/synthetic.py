@@ -70,7 +70,9 @@ def film(
     turn, zoom = head[2:] / (face.width / 2)
     linear = np.array([[1 - zoom, turn], [-turn, 1 - zoom]])
     pose = np.column_stack([linear, middle - linear @ middle - head[:2]])
-    places = cv2.transform(np.dstack(np.indices(picture.shape, np.float32)[::-1]), pose) - field
+    places = (
+        cv2.transform(np.dstack(list(np.indices(picture.shape, np.float32)[::-1])), pose) - field
+    )
     frame = cv2.remap(picture, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     frame += np.float32(noise) * rng.standard_normal(frame.shape, np.float32)
     return np.clip(np.rint(frame), 0, 255).astype(np.uint8)

@@ -69,7 +69,8 @@ def as_vector(histograms: NDArray[np.float64], normalize: bool) -> Vector:
 
 def as_counts(counts: NDArray[Any]) -> Vector:
     """float32 like every descriptor, unless that would round a count."""
-    return counts.astype(np.float32 if counts.max() <= 2**24 else np.float64).ravel()
+    dtype: Any = np.float32 if counts.max() <= 2**24 else np.float64
+    return counts.astype(dtype).ravel()
 
 
 def pool(values: NDArray[Any], cells: Sequence[int]) -> NDArray[Any]:

@@ -85,4 +85,5 @@ def ildnp_phog(
 @lru_cache(maxsize=64)
 def _stencils(planes: tuple[str, ...], kind: CodeKind) -> list[Stencil]:
     unit = np.eye(3, dtype=int).tolist()
-    return [Stencil(kind, ring(*(unit[axis] for axis in PLANES[plane]))) for plane in planes]
+    axes = [PLANES[plane] for plane in planes]
+    return [Stencil(kind, ring(unit[down], unit[right])) for down, right in axes]

@@ -87,7 +87,7 @@ class Gate:
     w2: Floats
     bias: float
 
-    def __call__(self, squeezes: Floats) -> Floats:
+    def __call__(self, squeezes: Floats) -> NDArray[Any]:
         hidden = np.maximum((squeezes - self.mean) / self.deviation @ self.w1.T, 0)
         return 0.5 + 0.5 * np.tanh((hidden @ self.w2.T + self.bias) / 2)
 
@@ -127,7 +127,8 @@ class Network:
     def _codes(self, clip: Frames) -> Frames:
         if clip.shape != self.shape:
             raise ValueError(f"the network was fitted on clips of {self.shape}, not {clip.shape}")
-        return _core.binary_codes(clip, *self.layers, self.architecture.patch_size, 0)
+        first, second = self.layers
+        return _core.binary_codes(clip, first, second, self.architecture.patch_size, 0)
 
     def _squeezes(self, codes: Frames) -> list[Floats]:
         joined = np.array([_core.squeeze(each, self.architecture.n_filters[1]) for each in codes])

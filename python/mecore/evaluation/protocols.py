@@ -104,9 +104,8 @@ def _given_split(data: Dataset, kind: str) -> Plan:
     fit, test = np.flatnonzero(splits == "train"), np.flatnonzero(splits == tested)
     if len(fit) == 0 or len(test) == 0 or "" in splits:
         raise ValueError(f"{data.name} needs a split for every clip: train, and test or validation")
-    shared = (
-        [] if data.subjects is None else np.intersect1d(data.subjects[fit], data.subjects[test])
-    )
+    people = data.subjects
+    shared = [] if people is None else sorted(set(people[fit]) & set(people[test]))
     if len(shared) and kind == "split":
         raise ValueError(
             f"the split has subjects on both sides ({', '.join(shared[:5])}), which flatters its "

@@ -85,7 +85,7 @@ def fingerprint(data: Dataset) -> str:
 
 def _content(clip: Clip) -> str:
     if clip.path is None:
-        return hashlib.sha256(np.ascontiguousarray(clip.source)).hexdigest()
+        return hashlib.sha256(np.ascontiguousarray(clip.source).data).hexdigest()
     total = hashlib.sha256()
     for path in [clip.path] if is_movie(clip) else frame_files(clip).values():
         with path.open("rb") as file:

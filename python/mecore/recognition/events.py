@@ -119,7 +119,8 @@ def _peaks(
             values[[start, apex, end]].tolist() for values in (motion.seconds, motion.numbers)
         )
         region = "eyes" if blink else _region(place, strength[peak])
-        event = Event(*times, *frames, float(best[peak]), region)
+        values: list[Any] = [*times, *frames, float(best[peak]), region]
+        event = Event(*values)
         events.append(replace(event, blink=True, label="blink") if blink else event)
         best[min(start, peak) : max(end, peak) + 1] = 0
     return events

@@ -39,7 +39,7 @@ class Model:
                 replace(
                     entry, clip=replace(clip, value_range=(0, max(self.white, clip.value_range[1])))
                 )
-                if clip.value_range and not entry.clip.value_range and clip.value_range[1] > 255
+                if clip.value_range and not entry.clip.value_range
                 else entry
                 for entry, clip in pairs
             ]

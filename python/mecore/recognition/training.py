@@ -96,7 +96,8 @@ class Trainer:
         tables = [learnt.get(name, features.table(view)) for name, view in method.views.items()]
         classifier = learner.fit(choice.option, self.y, rows, rows[:0]).classifier(tables)
         rules = [decision.new_video for decision in features.decisions.values()]
-        depths = [clip.value_range[1] for clip in features.data.clips if clip.value_range]
+        pairs = zip(features.data.entries, features.data.clips, strict=True)
+        depths = [c.value_range[1] for e, c in pairs if c.value_range and not e.clip.value_range]
         return Model(
             _at_training_rate(method, features.rates),
             next((rule for rule in rules if rule.mode == "face"), rules[0]),
@@ -144,9 +145,11 @@ class Trainer:
 
     def _report(self, choice: Choice) -> dict[str, Any]:
         settings, method = self._variants[choice.learner]
-        report = settings | choice.option | {"inner_uf1": choice.inner_uf1}
-        if "weights" in report:
-            report["weights"] = dict(zip(method.kernel_names(), report["weights"], strict=True))
+        report: dict[str, Any] = settings | choice.option | {"inner_uf1": choice.inner_uf1}
+        if "weights" in choice.option:
+            report["weights"] = dict(
+                zip(method.kernel_names(), choice.option["weights"], strict=True)
+            )
         return report
 
 

@@ -62,6 +62,10 @@ class Box(NamedTuple):
 FRAMING = Box(0.06, 0.04, 0.92, 0.92)
 
 
+# dlib draws a closer box than the cascade.
+_DLIB_TO_CASCADE = Box(-0.2, -0.12, 1.24, 1.24)
+
+
 def crop_face(
     video: Any,
     size: Size | None = 128,
@@ -156,7 +160,7 @@ def _cascade_model() -> Any:
 def _dlib(picture: Frames, most: float, fine: bool) -> list[Box]:
     # One detector must not serve two threads at once, and a copy is quicker than a new one.
     found = copy.copy(_dlib_model())(picture)
-    return [Box(face.top(), face.left(), face.height(), face.width()) for face in found]
+    return [Box(f.top(), f.left(), f.height(), f.width()).part(_DLIB_TO_CASCADE) for f in found]
 
 
 @cache

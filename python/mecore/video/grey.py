@@ -30,7 +30,7 @@ def as_frames(video: Any, value_range: ValueRange | None = None) -> Frames:
     if pixels.dtype not in _CORE_TYPES:
         narrow = pixels.dtype.kind != "f" and value_range is None
         pixels = pixels.astype(np.uint16 if narrow else np.float64, order="C")
-    return _core.to_grey(np.require(pixels, requirements="CA"), low, 255 / (high - low))
+    return _core.to_grey(np.require(pixels, requirements=["C", "A"]), low, 255 / (high - low))
 
 
 def stacked(video: Any) -> NDArray[Any]:

@@ -44,14 +44,15 @@ class Movie:
         self._capture.release()
 
     def __iter__(self) -> Iterator[int]:
-        number = 0
+        number, seconds = 0, 0.0
         while self._capture.grab():
-            number += 1
+            number, seconds = number + 1, self.seconds()
             yield number
         if number == 0:
             raise ValueError("the video is empty, truncated or unreadable")
         announced = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        if number + 2 < 0.8 * announced:
+        # At a variable rate, the header's count is only the duration in other units.
+        if max(number, seconds * (self.fps or 0)) + 3 < 0.9 * announced:
             warnings.warn(
                 f"{self.path}: {number} frames could be decoded, but the header speaks of "
                 f"{announced:.0f}; the file may be cut short",

@@ -48,8 +48,8 @@ class Stretch:
     flow: NDArray[np.float32]  # (moments, POINTS, POINTS, 2), with the head's motion removed
     # (moments, 5): the places (x, y) of two corners of the face, and its brightness as a like number
     disturbance: NDArray[np.float64]
-    eyes: NDArray[np.float32]  # (moments, 2): how dark each iris is
-    lids: NDArray[np.float32]  # (moments, 2): how far each lid has dropped from its brow
+    eyes: NDArray[Any]  # (moments, 2): how dark each iris is
+    lids: NDArray[Any]  # (moments, 2): how far each lid has dropped from its brow
 
     def __getitem__(self, part: slice) -> "Stretch":
         return Stretch(*(values[part] for values in vars(self).values()))
@@ -144,7 +144,8 @@ class Track:
         self.pending = []
         key = self._aligner.reference
         down, across = self._bells
-        steps = small_flow(key, rests, lambda each: down @ each @ across.T) / SIDE
+        steps = small_flow(key, rests, lambda each: down @ each @ across.T)
+        steps /= SIDE
         flow = self._flow + without_head(steps[:, :POINTS, :POINTS])
         lids = self._lids + steps[:, POINTS, POINTS:, 1] - steps[:, POINTS + 1, POINTS:, 1]
         self._flow, self._lids = flow[-1], lids[-1]

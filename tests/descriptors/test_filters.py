@@ -1,0 +1,143 @@
+"""Gabor filters, the network and the pairwise sums against SciPy and NumPy."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import mecore
+import reference
+from mecore import _core
+from mecore.descriptors.pcanet import Architecture, learn_network
+from mecore.learning.kernels import MEASURES, pairwise
+
+
+def clips(count=3, shape=(7, 13, 18)):
+    """Noise that is smooth to a different degree along each axis."""
+    rng = np.random.default_rng(0)
+    rough = rng.normal(size=(count, *shape))
+    smooth = (
+        rough + 0.9 * np.roll(rough, 1, 1) + 0.6 * np.roll(rough, 1, 2) + 0.3 * np.roll(rough, 1, 3)
+    )
+    return np.clip(128 + 30 * smooth, 0, 255).astype(np.uint8)
+
+
+def patches(volume, size):
+    return sliding_window_view(
+        np.pad(volume.astype(float), [(n // 2, (n - 1) // 2) for n in size]), size
+    )
+
+
+def correlate(volume, weights):
+    return np.tensordot(patches(volume, weights.shape), weights, 3)
+
+
+def test_gabor(target):
+    clip = clips(1, (3, 20, 70))[0]
+    sums = []
+    for wavelength in 4 * 2 ** (np.arange(2) / 2):
+        reach = int(np.ceil(1.5 * wavelength))
+        y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+        bell = np.exp(-(x**2 + y**2) / (2 * (wavelength / 2) ** 2))
+        windows = sliding_window_view(
+            np.pad(clip, [(0, 0), (reach,) * 2, (reach,) * 2], "reflect"), x.shape, (1, 2)
+        )
+        for angle in np.arange(8) * np.pi / 8:
+            wave = np.exp(2j * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength)
+            magnitudes = abs(np.tensordot(windows, wave * bell / bell.sum(), 2))
+            sums.append(reference.histograms(np.zeros(clip.shape, int), 1, (2, 3, 4), magnitudes))
+    found = mecore.gabor(clip, grid=(2, 3, 4), scales=2, normalize=False, n_threads=2)
+    np.testing.assert_allclose(found, reference.joined(sums), 1e-4)
+
+
+def test_filters_match_a_direct_hosvd(target):
+    data, size = clips(), (4, 5, 3)
+    network = learn_network(Architecture(3, size, 3, gates=None), data)
+    for layer in (0, 1):
+        tensor = np.array([patches(volume, size) for volume in data]).reshape(-1, *size)
+        tensor = tensor - tensor.mean(axis=(1, 2, 3), keepdims=True)
+        unfolded = [np.moveaxis(tensor, 1 + i, 0).reshape(n, -1) for i, n in enumerate(size)]
+        modes = [np.linalg.svd(each, full_matrices=False).U[:, :3] for each in unfolded]
+        alike = np.einsum("tl,yl,xl,ltyx->l", *modes, network.filters(layer))
+        np.testing.assert_allclose(abs(alike), 1, atol=1e-5)
+        data = [correlate(volume, each) for volume in data for each in network.filters(layer)]
+
+
+@pytest.mark.parametrize("per_frame", [False, True])
+def test_convolution_matches_scipy(target, per_frame):
+    ndimage = pytest.importorskip("scipy.ndimage")
+    data = clips(2, (6, 11, 67))
+    network = learn_network(Architecture(3, (4, 5, 6), 3, gates=None, per_frame=per_frame), data)
+    expected = [
+        ndimage.correlate(data[0] * 1.0, each, mode="constant") for each in network.filters(0)
+    ]
+    found = _core.convolve(data[0], network.layers[0], network.architecture.patch_size, 2)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("gates", "per_frame"), [(None, False), ("pca", False), ("open", False), (None, True)]
+)
+def test_features_follow_the_definition(target, gates, per_frame):
+    data = clips(4)
+    network = learn_network(Architecture((2, 3), 3, (3, 4, 5), 0.5, 2, gates, per_frame), data)
+    maps = [correlate(data[0], each) for each in network.filters(0)]
+    binary = np.array([[correlate(m, each) > 0 for each in network.filters(1)] for m in maps]) * 1.0
+    if gates:
+        total = 0
+        for axis, gate in zip((2, 3, 4), network.gates, strict=True):
+            others = tuple({2, 3, 4} - {axis})
+            hidden = np.maximum((binary.mean(others) - gate.mean) / gate.deviation @ gate.w1.T, 0)
+            total = total + np.expand_dims(
+                1 / (1 + np.exp(-hidden @ gate.w2.T - gate.bias)), others
+            )
+        binary *= total / 3
+    codes = np.rint(np.tensordot(2 ** np.arange(3), binary, (0, 1))).astype(int)
+    blocks = sliding_window_view(codes, (7 if per_frame else 3, 4, 5), (1, 2, 3))[:, ::2, ::2, ::3]
+    expected = np.eye(8, dtype=int)[blocks].sum(axis=(4, 5, 6)).ravel()
+    # A response within rounding of zero, or a sum within rounding of a half, may fall either way.
+    assert abs(network.transform(data)[0] - expected).sum() <= 0.002 * expected.sum()
+
+
+def test_codes_are_the_same_on_every_target_and_thread_count(target):
+    data = clips(2, (8, 20, 70))
+    layers = learn_network(Architecture(4, 5, 3, gates=None), data).layers
+    found = _core.binary_codes(data[0], *layers, (5, 5, 5), 3)
+    _core.set_target(_core.targets()[-1])
+    np.testing.assert_array_equal(found, _core.binary_codes(data[0], *layers, (5, 5, 5), 1))
+
+
+def test_flat_areas_have_one_code_at_any_grey_level(target):
+    layers = learn_network(Architecture(4, 5, 3, gates=None), clips()).layers
+    odd = np.float32([-2, -1, 0, 1, 2] * 3) / np.float32(10**0.5)
+    layers = [np.vstack([layer[:3], odd]) for layer in layers]
+    codes = [
+        _core.binary_codes(np.full((12,) * 3, n, np.uint8), *layers, (5, 5, 5), 1)
+        for n in (1, 77, 255)
+    ]
+    inner = np.array(codes)[..., 4:-4, 4:-4, 4:-4]
+    assert (inner == inner[:1, :, :1, :1, :1]).all()
+    assert not inner[:, 3].any() and not (inner & 8).any()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [0, 1, 17, 1030])
+def test_pairwise_sums(target, dtype, width):
+    rng = np.random.default_rng(width)
+    a, b = (
+        (rng.random((n, width)) * (rng.random((n, width)) > 0.4)).astype(dtype) for n in (67, 5)
+    )
+    for other in (a, b):
+        x, y = a[:, None].astype(float), other
+        terms = {"linear": x * y, "rbf": (x - y) ** 2, "intersection": np.minimum(x, y)}
+        for name, term in (terms | {"chi2": (x - y) ** 2 / (x + y + 1e-300)}).items():
+            np.testing.assert_allclose(
+                pairwise(a, other, MEASURES[name]), term.sum(2), 1e-5, 1e-6 * width
+            )
+
+
+@pytest.mark.parametrize("most", [343, 2**14])
+def test_counts_have_an_exact_gram_matrix(target, most):
+    counts = np.random.default_rng(0).integers(most - 9, most + 1, (9, 5001), np.uint16)
+    np.testing.assert_array_equal(
+        pairwise(counts, counts, MEASURES["linear"]), counts.astype(int) @ counts.T
+    )

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime, minimize
+
+import mecore
+from mecore.learning.selection import Selection, Smooth
+
+
+def problem(n=40, cells=3, bins=12, planted=(2, 7), strength=1.0):
+    rng = np.random.default_rng(0)
+    y, X = np.arange(n) % 3, rng.normal(size=(n, cells, bins))
+    X[:, :, planted] += strength * rng.normal(size=(3, cells, len(planted)))[y]
+    return X, y, np.eye(3)[y]
+
+
+@pytest.mark.parametrize(
+    ("group_by", "cells", "bins"), [("bin", 3, 12), ("bin", 2, 150), ("cell", 30, 8)]
+)
+def test_the_optimum_is_that_of_an_independent_solver(group_by, cells, bins):
+    X, y, one_hot = problem(cells=cells, bins=bins, strength=0.4)
+    Z, Y = X - X.mean(0), one_hot - one_hot.mean(0)
+    others, fraction = ((0, 2), 0.2 if bins > 50 else 0.5) if group_by == "bin" else ((1, 2), 0.7)
+
+    def norms(W):
+        return np.sqrt((W**2).sum(others, keepdims=True) + 1e-12)
+
+    strength = fraction * 2 * norms(np.einsum("ncb,nk->cbk", Z, Y)).max()
+
+    def objective(w):
+        W = w.reshape(cells, bins, 3)
+        errors = np.einsum("ncb,cbk->nck", Z, W) - Y[:, None]
+        gradient = 2 * np.einsum("ncb,nck->cbk", Z, errors) + 0.2 * W + strength * W / norms(W)
+        return (errors**2).sum() + 0.1 * (W**2).sum() + strength * norms(W).sum(), gradient.ravel()
+
+    options = {"maxiter": 5000, "ftol": 1e-14}
+    best = minimize(
+        objective, np.full(cells * bins * 3, 0.01), jac=True, method="L-BFGS-B", options=options
+    )
+    selector = mecore.JointSparseSelector(
+        cells,
+        theta2=fraction,
+        delta=0,
+        group_by=group_by,
+        scale_cells=False,
+        tol=1e-8,
+        max_iter=5000,
+    )
+    selector.fit(X.reshape(len(X), -1), y)
+    assert objective(selector.coef_.ravel())[0] == pytest.approx(best.fun, rel=1e-5)
+    np.testing.assert_allclose(selector.coef_.ravel(), best.x, atol=2e-3)
+    assert 0 < selector.get_support().mean() < 1
+
+
+@pytest.mark.parametrize("bins", [8, 30])
+def test_the_full_gradient_matches_finite_differences(bins):
+    X, y, one_hot = problem(bins=bins)
+    Z, Y = X - X.mean(0), one_hot - one_hot.mean(0)
+    W = np.random.default_rng(1).normal(size=(3, bins, 3)) / 20
+
+    def objective(w):
+        outputs = np.einsum("ncb,cbk->nck", Z, w.reshape(W.shape))
+        means = [outputs[y == label].mean(0) for label in range(3)]
+        apart = sum(1 / ((means[u] - means[v]) ** 2).sum() for u in range(3) for v in range(u))
+        return ((outputs - Y[:, None]) ** 2).sum() + 0.3 * w @ w + 5 * apart
+
+    smooth = Smooth(Z.swapaxes(0, 1), one_hot, Selection(theta1=0.3, delta=5))
+    gradient = smooth.gradient(W, smooth.product(W), smooth.separation(W)[1])
+    np.testing.assert_allclose(
+        gradient.ravel(), approx_fprime(W.ravel(), objective, 1e-8), 1e-4, 1e-3
+    )
+
+
+def test_planted_bins_are_recovered_and_scaled():
+    X, y, _ = problem(90, 6, 200, (5, 60, 199))
+    X = X.reshape(90, -1).astype(np.float32)
+    selector = mecore.JointSparseSelector(6, theta2=0.45).fit(X, y)
+    support = selector.get_support()
+    assert set(np.flatnonzero(support) % 200) == {5, 60, 199}
+    factors = np.linalg.norm(selector.coef_, axis=2).ravel()[support] ** 0.5
+    np.testing.assert_allclose(selector.transform(X), X[:, support] * factors, 1e-5)
+    np.testing.assert_array_equal(selector.set_params(power=0).fit_transform(X, y), X[:, support])
+
+
+def test_delta_pushes_the_classes_apart():
+    X, y, _ = problem()
+
+    def gap(delta):
+        weights = mecore.JointSparseSelector(3, delta=delta).fit(X.reshape(40, -1), y).coef_
+        return np.linalg.norm(
+            np.einsum("cb,cbk->ck", X[y == 0].mean(0) - X[y == 1].mean(0), weights)
+        )
+
+    assert gap(100) > 1.2 * gap(0)
+
+
+@pytest.mark.parametrize(("theta2", "delta", "kept"), [(1, 0, 0), (1e5, 0.1, 3), (0, 0.1, 36)])
+def test_the_ends_of_the_papers_sweep(theta2, delta, kept):
+    X, y, _ = problem()
+    assert mecore.JointSparseSelector(3, theta2=theta2, delta=delta).fit_transform(
+        X.reshape(40, -1), y
+    ).shape == (40, kept)
+
+
+def test_constant_features_leave_nothing():
+    assert mecore.JointSparseSelector().fit_transform(np.full((6, 5), 0.1), [0, 1] * 3).shape == (
+        6,
+        0,
+    )

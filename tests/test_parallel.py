@@ -1,0 +1,125 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import cv2
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import mecore
+from made_up import SMALL, demo, noise, write_dataset
+from mecore import _core
+from mecore._parallel import gather, openmp_threads
+from mecore.cli import main
+from mecore.evaluation import evaluate as evaluation
+
+WORKERS = """
+import multiprocessing, sys, numpy as np, mecore
+
+def work(seed):
+    clip = np.random.default_rng(seed).integers(0, 256, (20, 128, 128), np.uint8)
+    result = mecore.evaluate(mecore.demo_dataset(3, 1, size=32), "lbp-top", size=32, crop="none")
+    return mecore.elcbp(clip, n_threads=2).tobytes(), result.uf1
+
+if __name__ == "__main__":
+    expected = [work(0), work(1)]
+    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+        sys.exit(pool.map(work, [0, 1]) != expected)
+"""
+
+
+@pytest.mark.parametrize("how", multiprocessing.get_all_start_methods()[:2])
+def test_workers_after_the_parent_used_its_threads(tmp_path, how):
+    (tmp_path / "workers.py").write_text(WORKERS)
+    assert (
+        subprocess.run([sys.executable, tmp_path / "workers.py", how], timeout=100).returncode == 0
+    )
+
+
+@pytest.mark.parametrize("name", [*_core.targets(), "mmx"])
+def test_the_environment_forces_a_target(name):
+    program = [sys.executable, "-c", "from mecore import _core; print(_core.target())"]
+    done = subprocess.run(
+        program, env=os.environ | {"MECORE_TARGET": name}, capture_output=True, text=True
+    )
+    assert done.stdout == f"{name}\n" if name != "mmx" else "this machine runs" in done.stderr
+
+
+def test_pools_do_not_multiply():
+    def pools(_):
+        blas = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+        inner = set(gather(lambda _: threading.get_ident(), range(4)))
+        return _core.max_threads(), cv2.getNumThreads(), max(blas), len(inner)
+
+    before = cv2.getNumThreads()
+    with openmp_threads(2):
+        assert gather(pools, range(4)) == [(1, 1, 1, 1)] * 4
+    assert cv2.getNumThreads() == before
+
+
+def test_the_core_refuses_what_would_be_unsafe():
+    reaching = _core.Stencil(_core.CodeKind.compare, [[(0, 0, 2, 1)], [(0, 0, 1, 1)]])
+    with pytest.raises(ValueError, match="margin"):
+        _core.code_histograms(noise(), [reaching], (1, 1, 1), (1, 1, 1), True, 1)
+    with pytest.raises(TypeError):
+        _core.mix_frames(noise()[:, ::2], np.ones((2, 5), np.float32), 1)
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_dask_cluster_gives_the_same_even_if_a_worker_dies(tmp_path, capsys, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    root, options = write_dataset(tmp_path, demo(6, 3)), SMALL | {"grid": 4, "cache": False}
+    expected = mecore.evaluate(root, "elcbp", **options).probabilities
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+
+        def kill_a_busy_worker(killed):
+            workers = client.run(os.getpid)
+            while not killed:
+                if busy := [address for address, keys in client.processing().items() if keys]:
+                    os.kill(workers[busy[0]], signal.SIGKILL)
+                    killed.append(busy[0])
+                time.sleep(0.005)
+
+        with joblib.parallel_config("dask"):
+            np.testing.assert_array_equal(
+                mecore.evaluate(root, "elcbp", **options).probabilities, expected
+            )
+            for stage in ("extract_views", "_run_folds"):
+                original, killed = getattr(evaluation, stage), []
+
+                def with_a_death(*arguments, original=original, killed=killed):
+                    client.wait_for_workers(2)
+                    threading.Thread(target=kill_a_busy_worker, args=(killed,), daemon=True).start()
+                    return original(*arguments)
+
+                with monkeypatch.context() as patch:
+                    patch.setattr(evaluation, stage, with_a_death)
+                    np.testing.assert_array_equal(
+                        mecore.evaluate(root, "elcbp", **options).probabilities, expected
+                    )
+                assert killed
+        assert (
+            main(
+                [
+                    "bench",
+                    str(root),
+                    "--method",
+                    "lbp-sip",
+                    "--scheduler",
+                    cluster.scheduler_address,
+                ]
+            )
+            == 0
+        )
+        assert "lbp-sip" in capsys.readouterr().out

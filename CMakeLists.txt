@@ -25,6 +25,7 @@ target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
 # Compiles every kernel for one instruction set. Further arguments are its compiler flags.
 function(add_kernels target)
   add_library(${target} OBJECT
+    cpp/kernels/align.cpp
     cpp/kernels/blocks.cpp
     cpp/kernels/code_histograms.cpp
     cpp/kernels/covariances.cpp

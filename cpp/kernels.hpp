@@ -71,6 +71,16 @@ struct Filters {
   bool separable;
 };
 
+// A reference picture, with what aligning other pictures to it needs.
+struct Template {
+  static constexpr int kSide = 64, kCells = 64, kTerms = 10;
+  const float* reference;
+  const float* basis;            // (terms, side, side): six of motion, four of light
+  const float* hessians;         // (cells, terms, terms)
+  const float *texture, *prior;  // (cells)
+  const float* damping;          // (terms)
+};
+
 enum class Measure { kDot, kSquaredDistance, kChiSquared, kIntersection };
 enum class Element { kUint8, kUint16, kFloat32, kFloat64 };
 
@@ -101,6 +111,9 @@ using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* ou
 using Magnify = void(Clip clip, const float* gains, int n_levels, float fast_rate, float slow_rate,
                      float* means, bool first, uint8_t* out);
 
+using Align = void(Template to, const float* picture, int side, double tolerance, double* pose,
+                   double* lighting, float* rest);
+
 struct Kernels {
   const char* name;
   HistogramSizes* histogram_sizes;
@@ -116,6 +129,7 @@ struct Kernels {
   ToGrey* to_grey;
   MixFrames* mix_frames;
   Magnify* magnify;
+  Align* align;
 };
 
 }  // namespace mecore

@@ -12,7 +12,7 @@ namespace {
 
 // Pairs are taken kBlockA x kBlockB at a time in registers, kTile x kTile at a time in the cache.
 constexpr int kBlockA = kBytes == 64 ? 4 : 2, kBlockB = 4;
-constexpr Index kTile = 64, kChunk = 4096 / kBytes;
+constexpr Index kTile = 128, kChunk = 4096 / kBytes;
 
 template <class Sum>
 MECORE_INLINE double sum_lanes(Sum lanes) {

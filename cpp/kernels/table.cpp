@@ -21,6 +21,7 @@ extern const Kernels kKernels = {
     to_grey,
     mix_frames,
     magnify,
+    align,
 };
 
 }  // namespace mecore::MECORE_TARGET

@@ -26,6 +26,7 @@ Pairwise pairwise;
 ToGrey to_grey;
 MixFrames mix_frames;
 Magnify magnify;
+Align align;
 
 namespace {
 

@@ -78,3 +78,15 @@ def magnify(
     means: _Floats,
     first: bool,
 ) -> _Bytes: ...
+def align(
+    reference: _Floats,
+    basis: _Floats,
+    hessians: _Floats,
+    texture: _Floats,
+    prior: _Floats,
+    damping: _Floats,
+    picture: _Floats,
+    tolerance: float,
+    pose: _Doubles,
+    lighting: _Doubles,
+) -> _Floats: ...

@@ -65,6 +65,12 @@ def _on_cluster(client: Any, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(client.submit(copy.copy, value, pure=False) for value in values)
 
 
+def _fetched(value: Any) -> Any:
+    """joblib runs tasks in this process while a cluster is down to one thread."""
+    dask = sys.modules.get("distributed")
+    return value.result() if dask and isinstance(value, dask.Future) else value
+
+
 def gather(work: Callable[..., R], tasks: Sequence[T], *shared: Any, **options: Any) -> list[R]:
     """`spread`, with the results in the order of the tasks."""
     results = dict(spread(work, tasks, *shared, **options))
@@ -93,7 +99,7 @@ def _run(position: int, work: Callable[..., R], *arguments: Any) -> tuple[int, R
     _worker.busy = True
     try:
         with openmp_threads(1), single_threaded_libraries():
-            return position, work(*arguments)
+            return position, work(*map(_fetched, arguments))
     finally:
         _worker.busy = False
 

@@ -7,6 +7,7 @@ from made_up import FACE, moved, noise, portrait, portrait_clip, texture
 from mecore.video.cropping import decide
 from mecore.video.faces import FRAMING, find_face
 from mecore.video.preparation import Footage, Preparation
+from mecore.video.steadying import Aligner
 
 
 @pytest.mark.parametrize(("n", "m"), [(2, 5), (7, 20), (33, 10), (9, 9)])
@@ -87,7 +88,7 @@ def test_median_filter():
     assert mecore.median_filter(clip)[2, 5, 7] == np.median(clip[2, 4:7, 6:9])
 
 
-def test_steady_removes_the_heads_motion():
+def test_steady_removes_the_heads_motion(target):
     picture = texture(120, 100)
     clip = np.stack([moved(picture, 0.37 * t, -0.21 * t) for t in range(8)])
     inner = np.s_[:, 12:-12, 12:-12]
@@ -95,6 +96,17 @@ def test_steady_removes_the_heads_motion():
         abs(c.astype(int) - clip[0])[inner].mean() for c in (clip, mecore.steady(clip))
     )
     assert after < 1 and before > 8
+
+
+def test_the_aligner_recovers_a_pose_and_the_lighting(target):
+    picture, pose = texture(88, 88, grain=3), np.array([[1.02, 0.03, 11.3], [-0.02, 0.99, 13.1]])
+    reference = cv2.warpAffine(
+        picture, pose, (64, 64), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
+    aligner = Aligner(reference)
+    found, rest = aligner.align(0.9 * picture + 7, np.array([[1.0, 0, 12], [0, 1, 12]]), 1e-3)
+    np.testing.assert_allclose(found, pose, atol=0.01)
+    assert aligner.contrast == pytest.approx(0.9, abs=0.01) and abs(rest).mean() < 0.1
 
 
 def test_the_apex_is_found_under_head_motion():

@@ -130,5 +130,7 @@ def _checked(video: Any, value_range: ValueRange | None, n_threads: int | None) 
 
 
 def _as_vector(values: NDArray[Any], normalize: bool) -> Vector:
+    # Rounding alone is not blown up to length 1.
+    values = np.where(abs(values).max() > 1e-5, values, 0)
     length = np.linalg.norm(values) if flag("normalize", normalize) else 0
-    return (values / length if length > 1e-9 else values).astype(np.float32).ravel()
+    return (values / length if length else values).astype(np.float32).ravel()

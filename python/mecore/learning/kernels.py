@@ -79,7 +79,7 @@ def pairwise(a: NDArray[Any], b: NDArray[Any], measure: Measure) -> Matrix:
     symmetric, dtype = a is b, np.result_type(a, b)
     if dtype != np.uint16 or measure != Measure.dot:
         dtype = np.result_type(dtype, np.float32)
-    step = max(64, int((_WORK_AT_ONCE / max(1, a.shape[1])) ** 0.5) // 64 * 64)
+    step = max(128, int((_WORK_AT_ONCE / max(1, a.shape[1])) ** 0.5) // 128 * 128)
     out = np.empty((len(a), len(b)))
     for top in range(0, len(a), step):
         rows = np.ascontiguousarray(a[top : top + step], dtype)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore.video.clip import ValueRange
 from mecore.video.grey import Frames, as_frames, check_length
 from mecore.video.pictures import resize_frame
@@ -74,27 +75,26 @@ def without_head(flow: Picture) -> Picture:
 
 
 class Aligner:
-    """Fits the affine pose and the lighting that carry a square reference onto other pictures.
+    """Fits the affine pose and the lighting that carry a reference of SIDE × SIDE onto other pictures.
 
     This is inverse compositional Lucas-Kanade. Cells that fit badly count less, so that a moving
     brow or mouth is not taken for the head, and so does the rim.
     """
 
     def __init__(self, reference: Picture) -> None:
-        side = len(reference)
-        self.reference, self._middle = reference, (side - 1) / 2
-        y, x = (np.indices(reference.shape, np.float32) - self._middle) / side
+        self.reference = reference
+        y, x = (np.indices(reference.shape, np.float32) - (SIDE - 1) / 2) / SIDE
         dx, dy = gradients(reference)
         motion = [d * along for d in (dx, dy) for along in (x, y, 1)]
         light = [reference * along / 100 for along in (x, y, 1)] + [np.ones_like(reference)]
-        self._images = np.reshape(motion + light, (10, -1))
-        self._basis = np.stack([self._cells(image) for image in motion + light], axis=1)
-        self._hessians = (self._basis @ self._basis.mT).astype(float).reshape(_CELLS**2, -1)
-        self._texture = self._cells(dx**2 + dy**2).mean(axis=1)
-        self._texture += 0.2 * self._texture.mean() + 1e-3
-        self._prior = self._cells(inner_weight(reference.shape)).mean(axis=1) + 0.02
-        self._damping = np.diag([2e-5 * self._hessians[:, 22].sum() + 1e-2] * 6 + [1e-3] * 4)
-        self._lighting = np.zeros(4, np.float32)
+        cells = np.stack([self._cells(image) for image in motion + light], axis=1)
+        hessians, texture = cells @ cells.mT, self._cells(dx**2 + dy**2).mean(axis=1)
+        texture += 0.2 * texture.mean() + 1e-3
+        prior = self._cells(inner_weight(reference.shape)).mean(axis=1) + 0.02
+        # Keeps a step defined where the picture is flat, and above the rounding of the Hessians.
+        damping = 1e-5 * np.einsum("cii->i", hessians) + np.float32(1e-2)
+        self._template = reference, np.array(motion + light), hessians, texture, prior, damping
+        self._lighting = np.zeros(4)
 
     @property
     def contrast(self) -> float:
@@ -103,27 +103,8 @@ class Aligner:
 
     def align(self, picture: Picture, pose: Pose, tolerance: float = 0.03) -> tuple[Pose, Picture]:
         """Improve on `pose`. Also gives what differs from the reference after pose and lighting."""
-        side = len(self.reference)
-        for _ in range(8):
-            rest = warp(picture, pose, self.reference.shape) - self.reference
-            rest -= (self._lighting @ self._images[6:]).reshape(rest.shape)
-            cells = self._cells(rest)
-            misfit = np.einsum("cp,cp->c", cells, cells) / self._texture
-            typical = np.partition(misfit, len(misfit) // 2)[len(misfit) // 2] + 1e-3
-            weights = self._prior / (1 + misfit / (3 * typical)) ** 2
-            step = np.linalg.solve(
-                (weights @ self._hessians).reshape(10, 10) + self._damping,
-                weights @ (self._basis @ cells[:, :, None])[:, :, 0],
-            )
-            self._lighting += step[6:].astype(np.float32)
-            change = np.clip(step[:6], -2, 2).reshape(2, 3)
-            change[:, :2] /= side
-            change[:, 2] -= change[:, :2].sum(axis=1) * self._middle
-            pose = pose - pose[:, :2] @ change
-            if abs(step[:6]).max() < tolerance:
-                break
-        rest -= (step.astype(np.float32) @ self._images).reshape(rest.shape)
-        return pose, rest
+        pose = pose.copy()
+        return pose, _core.align(*self._template, picture, tolerance, pose, self._lighting)
 
     @staticmethod
     def _cells(picture: Picture) -> Picture:

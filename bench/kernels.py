@@ -185,7 +185,8 @@ def main() -> None:
                 for race in clip_races(clip)
             ]
         rows += [row(race, None) for race in other_races(Path(folder))]
-    caption = f"Kernels for {_core.target()}. H is {' and '.join(f'{h * 1e3:.3f}' for h in yardsticks)} ms."
+    times = " and ".join(f"{h * 1e3:.3f}" for h in yardsticks)
+    caption = f"Kernels for {_core.target()}. H is {times} ms."
     print(Table(caption, ["Job", "ms", "H", "Peer", "Peer's ms", "Speed-up"], rows).markdown())
 
 

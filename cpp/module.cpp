@@ -212,7 +212,7 @@ Array<uint8_t> binary_codes(const Array<uint8_t>& array, const Array<float>& fir
 }
 
 std::vector<Array<double>> mode_covariances(const Array<float>& map, Triple patch) {
-  require(within(axes(patch), {1024, 1024, 1024}), "a patch has sides of 1 to 1024");
+  require(within(axes(patch), shape_of(map)), "the patch does not fit the map");
   std::vector<Array<double>> out;
   double* data[3];
   for (int axis = 0; axis < 3; ++axis) {

@@ -1,8 +1,8 @@
 // The three mode covariances of all patches of a map, without building the patches.
 //
-// There is one patch at each voxel, with zeros beyond the border, and each loses its mean. For an
-// axis, let S[a][b] sum the products of a patch's slabs a and b, and R[a][b] the products of those
-// slabs' totals. With n voxels in a patch and k slabs, the scatter about the patch means is
+// The patches are those that lie wholly inside the map, and each loses its mean. For an axis, let
+// S[a][b] sum the products of a patch's slabs a and b, and R[a][b] the products of those slabs'
+// totals. With n voxels in a patch and k slabs, the scatter about the patch means is
 //
 //     S[a][b] - (sum_c R[a][c] + sum_c R[b][c]) / n + sum_cd R[c][d] / (n * k).
 //
@@ -16,7 +16,7 @@ namespace {
 
 // How many patches of `size` cover a position.
 Index coverage(Index position, Index size, Index length) {
-  return Reach(length - 1 - position, size, length).count;
+  return lesser(position, length - size) - greater<Index>(0, position - size + 1) + 1;
 }
 
 void diagonal_sums(const float* slabs, Index n_slabs, Index slab_size, Index k, double* gram,
@@ -26,10 +26,7 @@ void diagonal_sums(const float* slabs, Index n_slabs, Index slab_size, Index k, 
   for (Index a = 0; a < k; ++a) {
     for (Index b = 0; b < k; ++b) {
       double sum = 0;
-      for (Index p = 0; p < n_slabs; ++p) {
-        const Index i = p + a - k / 2, j = p + b - k / 2;
-        if (lesser(i, j) >= 0 && greater(i, j) < n_slabs) sum += gram[i * n_slabs + j];
-      }
+      for (Index p = 0; p + k <= n_slabs; ++p) sum += gram[(p + a) * n_slabs + p + b];
       out[a * k + b] = sum;
     }
   }
@@ -62,11 +59,14 @@ void add_mode(const float* map, Axes strides, Axes shape, Axes patch, double* ou
 
   const Filters box{ones.part(), 1, {1, patch.y, patch.x}, true};
   for (Index i = 0; i < filter_length(box); ++i) ones.part()[i] = 1;
-  apply_filter(
-      padded.part(), layout, box, 0, space.part(), [&](Index t, Index y, const float* row) {
-        std::memcpy(slabs.part() + t * slab_size + y * shape.x, row, shape.x * sizeof(float));
-      });
-  diagonal_sums(slabs.part(), shape.t, slab_size, k, gram.part(), totals.part());
+  const Index rows = shape.y - patch.y + 1, columns = shape.x - patch.x + 1;
+  apply_filter(padded.part(), layout, box, 0, space.part(),
+               [&](Index t, Index y, const float* row) {
+                 if (y -= patch.y / 2; y < 0 || y >= rows) return;
+                 std::memcpy(slabs.part() + (t * rows + y) * columns, row + patch.x / 2,
+                             columns * sizeof(float));
+               });
+  diagonal_sums(slabs.part(), shape.t, rows * columns, k, gram.part(), totals.part());
 
   double all = 0;
   for (Index i = 0; i < k * k; ++i) {

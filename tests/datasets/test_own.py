@@ -5,7 +5,12 @@ import pytest
 import mecore
 from made_up import noise, write_csv, write_frames, write_video
 
-CLEAN = "path,subject,label,onset,offset\nü/a,01,happy,2,5\nü/b,02,sad,1,4\nü/c,02,happy,1,6\nü/a,01,sad,1,3\n"
+CLEAN = """path,subject,label,onset,offset
+ü/a,01,happy,2,5
+ü/b,02,sad,1,4
+ü/c,02,happy,1,6
+ü/a,01,sad,1,3
+"""
 
 
 @pytest.fixture
@@ -40,6 +45,7 @@ def check_clean(data):
         CLEAN.replace("path,subject,label,onset", " Path,SUBJECT,Label ,Onset Frame"),
         CLEAN.replace("02,happy", "02, HAPPY "),
         CLEAN.replace(",2,5", ",2.0,5.00"),
+        CLEAN.replace(",2,5", ",\uff12,5").replace("02,happy", "02,happy."),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("ü", "u\u0308"),
         CLEAN.replace("\n", ",note\n"),
@@ -65,7 +71,7 @@ def test_a_workbook(root):
     ("text", "message"),
     [
         (CLEAN + "./ü/b,03,sad,1,4", "row 6.*listed twice.*row 3"),
-        (CLEAN.replace("subject", "who"), "column subject"),
+        (CLEAN.replace("subject", "who"), "lacks subject"),
         (CLEAN.replace("02,sad", ",sad"), "row 3: the subject is empty"),
         (CLEAN.replace(",2,5", ",2.5,5"), "'2.5', is not a frame number"),
         (CLEAN.replace(",2,5", ",1.000,5"), "not a frame number"),

@@ -53,7 +53,9 @@ def test_filters_match_a_direct_hosvd(target):
     data, size = clips(), (4, 5, 3)
     network = learn_network(Architecture(3, size, 3, gates=None), data)
     for layer in (0, 1):
-        tensor = np.array([patches(volume, size) for volume in data]).reshape(-1, *size)
+        tensor = np.array([sliding_window_view(volume * 1.0, size) for volume in data]).reshape(
+            -1, *size
+        )
         tensor = tensor - tensor.mean(axis=(1, 2, 3), keepdims=True)
         unfolded = [np.moveaxis(tensor, 1 + i, 0).reshape(n, -1) for i, n in enumerate(size)]
         modes = [np.linalg.svd(each, full_matrices=False).U[:, :3] for each in unfolded]
@@ -91,11 +93,18 @@ def test_features_follow_the_definition(target, gates, per_frame):
                 1 / (1 + np.exp(-hidden @ gate.w2.T - gate.bias)), others
             )
         binary *= total / 3
-    codes = np.rint(np.tensordot(2 ** np.arange(3), binary, (0, 1))).astype(int)
-    blocks = sliding_window_view(codes, (7 if per_frame else 3, 4, 5), (1, 2, 3))[:, ::2, ::2, ::3]
-    expected = np.eye(8, dtype=int)[blocks].sum(axis=(4, 5, 6)).ravel()
-    # A response within rounding of zero, or a sum within rounding of a half, may fall either way.
-    assert abs(network.transform(data)[0] - expected).sum() <= 0.002 * expected.sum()
+    sums = np.tensordot(2 ** np.arange(3), binary, (0, 1))
+    blocks = sliding_window_view(sums, (7 if per_frame else 3, 4, 5), (1, 2, 3))[:, ::2, ::2, ::3]
+    found = network.transform(data)[0].reshape(-1, 8).cumsum(1)
+    # A sum within rounding of a half may fall either way.
+    most, least = (
+        np.eye(8, dtype=int)[np.rint(blocks + nudge).astype(int)]
+        .sum(axis=(4, 5, 6))
+        .reshape(-1, 8)
+        .cumsum(1)
+        for nudge in (-1e-4, 1e-4)
+    )
+    assert ((least <= found) & (found <= most)).all()
 
 
 def test_codes_are_the_same_on_every_target_and_thread_count(target):

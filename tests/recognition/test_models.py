@@ -73,13 +73,14 @@ def test_files_that_are_no_model(tmp_path):
             mecore.load_model(path)
 
 
-def test_a_model_of_cropped_faces_takes_other_video(tmp_path):
+@pytest.mark.parametrize("crop", ["auto", "none"])
+def test_a_model_of_cropped_faces_takes_other_video(tmp_path, crop):
     actions = ["smile", "brow raise"] * 4
     clips = [
         mecore.Clip([FACE.cut(f) for f in portrait_clip(a, i, 16)], fps=50)
         for i, a in enumerate(actions)
     ]
-    model = mecore.Recognizer().fit(clips, actions, groups=np.arange(8) // 2)
+    model = mecore.Recognizer(crop=crop).fit(clips, actions, groups=np.arange(8) // 2)
     assert model.model_.method.views["magnified"].preparation.fps == 50
     for action in actions[:2]:
         large = [cv2.resize(frame, (576, 512)) for frame in portrait_clip(action, 99, 8)]

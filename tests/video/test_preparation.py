@@ -4,7 +4,7 @@ import pytest
 
 import mecore
 from made_up import FACE, moved, noise, portrait, portrait_clip, texture
-from mecore.video.cropping import decide
+from mecore.video.cropping import decide, matching
 from mecore.video.faces import FRAMING, find_face
 from mecore.video.preparation import Footage, Preparation
 from mecore.video.steadying import Aligner
@@ -146,7 +146,7 @@ def test_no_face():
 def test_auto_crop_says_what_it_decided():
     scene = np.uint8(portrait().clip(0, 255))
     cases = [
-        (scene, "face", "face", "cut out"),
+        (scene, "face", "none", "cut out"),
         (FACE.cut(scene), "none", "match", "fills the frame"),
     ]
     for frame, training, new_video, words in [
@@ -154,7 +154,8 @@ def test_auto_crop_says_what_it_decided():
         (noise(1, 90, 90)[0], "none", "none", "found in 0"),
     ]:
         decision = decide("auto", "cascade", [frame], False)
-        assert (decision.training.mode, decision.new_video.mode) == (training, new_video)
+        assert decision.cropping.mode == training
+        assert matching([frame], "cascade", True).mode == new_video
         assert words in decision.reason
 
 

@@ -1,5 +1,6 @@
 """The `mecore` command. Results go to standard output, and all else to standard error."""
 
+import io
 import os
 import signal
 import sys
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The decoders' own complaints would stand beside our message, which names the clip.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())

@@ -38,7 +38,8 @@ def parser() -> ArgumentParser:
     add("--method", action="append", help="a method, or all; can be repeated (default: fusion)")
     add(
         "--protocol",
-        help="loso, 5-fold, split, megc2019; or, mixing subjects, random-third, random-quarter, random-5-fold, split-mixed",
+        help="loso, 5-fold, split, megc2019; or, mixing subjects, "
+        "random-third, random-quarter, random-5-fold, split-mixed",
     )
     add("--test", metavar="DATA", help="train on DATA and test on this second dataset")
     _choices(add, "--tune", "values to choose from on the inner folds")

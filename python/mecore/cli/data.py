@@ -64,5 +64,6 @@ def cache(arguments: Namespace) -> None:
     store = FeatureCache()
     sizes = [size for _, size, _ in store.entries()]
     print(
-        f"{store.folder}: {len(sizes)} entries, {sum(sizes) / 1e6:.1f} MB of at most {store.limit / 1e6:.0f}"
+        f"{store.folder}: {len(sizes)} entries, {sum(sizes) / 1e6:.1f} MB "
+        f"of at most {store.limit / 1e6:.0f}"
     )

@@ -16,10 +16,9 @@ def train(arguments: Namespace) -> None:
     (method,) = resolve([arguments.method], settings_of(arguments.set), settings_of(arguments.tune))
     model = training.train(method, announced(load(arguments)), run_of(arguments))
     write_model(model, path)
+    chosen = {name: value for name, value in model.chosen.items() if name != "inner_uf1"}
     print(f"{path}: {method.name}, with the classes {', '.join(model.classes)}")
-    say(
-        f"The inner folds chose {json.dumps({k: v for k, v in model.chosen.items() if k != 'inner_uf1'})}."
-    )
+    say(f"The inner folds chose {json.dumps(chosen)}.")
     say("To learn how well it does on new people, run mecore bench.")
 
 

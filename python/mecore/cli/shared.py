@@ -25,7 +25,8 @@ def announced(data: Dataset) -> Dataset:
         say(line)
     if data.repairs or data.left_out:
         say(
-            f"{len(data.repairs)} repairs and {len(data.left_out)} clips left out; mecore inspect lists them."
+            f"{len(data.repairs)} repairs and {len(data.left_out)} clips left out; "
+            "mecore inspect lists them."
         )
     return data
 

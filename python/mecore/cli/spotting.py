@@ -38,7 +38,8 @@ def spot(arguments: Namespace) -> None:
         score = score_spotting(events, truth[0], frames=truth[1])
         extra["score"] = asdict(score) | {"f1": score.f1}
         remarks.append(
-            f"F1 {score.f1:.3f}: {score.hits} hits, {score.false_alarms} false alarms, {score.misses} misses."
+            f"F1 {score.f1:.3f}: {score.hits} hits, "
+            f"{score.false_alarms} false alarms, {score.misses} misses."
         )
     records = [
         {k: round(v, 4) if isinstance(v, float) else v for k, v in asdict(e).items()}
@@ -78,7 +79,10 @@ def _table(events: spotting.Events) -> Table:
         for event in events
     ]
     blinks = sum(event.blink for event in events)
-    caption = f"Candidates for a person to review in {events.duration:.1f} s: {len(events) - blinks}. Blinks: {blinks}."
+    caption = (
+        f"Candidates for a person to review in {events.duration:.1f} s: {len(events) - blinks}. "
+        f"Blinks: {blinks}."
+    )
     return Table(
         caption, ["Start (s)", "Apex (s)", "End (s)", "Frames", "Score", "Region", "Label"], rows
     )

@@ -40,7 +40,7 @@ def sources(clips: Sequence[Clip], rows: Sequence[int]) -> list[list[int]]:
 
 
 def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False) -> dict[int, str]:
-    """Missing, short and truncated sources; with `thorough`, all that decoding every frame shows."""
+    """Missing, short and truncated sources; with `thorough`, all that decoding shows."""
     groups = sources(clips, rows)
     tasks = [[clips[row] for row in group] for group in groups]
     faults = gather(_decoding_faults if thorough else _quick_faults, tasks, local=True)

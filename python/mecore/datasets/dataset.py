@@ -128,7 +128,7 @@ class Dataset:
         return replace(self, entries=entries, left_out=self.left_out + notes)
 
     def with_classes(self, mapping: Mapping[str, str]) -> "Dataset":
-        """Rename labels, whatever their letter case, and leave out clips whose label is not named."""
+        """Rename labels, in any letter case, and leave out clips whose label is not named."""
         table = {old.casefold(): new for old, new in mapping.items()}
         entries, dropped = [], {}
         for i, entry in enumerate(self.entries):

@@ -121,12 +121,9 @@ def _one_spelling(data: Dataset) -> Dataset:
 
 
 def _spellings(names: list[str]) -> dict[str, str]:
-    """Each name's spelling in most rows, else its lower case."""
-    tidy = {name: " ".join(unicodedata.normalize("NFC", name).split()) for name in names}
-    counts, totals = Counter(tidy[n] for n in names), Counter(tidy[n].casefold() for n in names)
-    chosen: dict[str, str] = {}
-    for spelling, count in counts.items():
-        chosen.setdefault(spelling.casefold(), spelling.lower())
-        if 2 * count > totals[spelling.casefold()]:
-            chosen[spelling.casefold()] = spelling
-    return {name: chosen[spelling.casefold()] for name, spelling in tidy.items()}
+    """Each name's spelling in most rows, else its plain form."""
+    tidy = {name: " ".join(unicodedata.normalize("NFKC", name).split()) for name in names}
+    plain = {name: spelling.lower().rstrip(".") or spelling for name, spelling in tidy.items()}
+    counts, totals = Counter(tidy[name] for name in names), Counter(plain[name] for name in names)
+    usual = {plain[n]: tidy[n] for n in tidy if 2 * counts[tidy[n]] > totals[plain[n]]}
+    return {name: usual.get(plain[name], plain[name]) for name in tidy}

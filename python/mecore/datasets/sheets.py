@@ -36,7 +36,7 @@ class Row:
 
     def frame(self, column: str, *, lenient: bool = False) -> int | None:
         """A frame number such as 12, 12.0 or 12,0; None for an empty cell or a dash."""
-        if match := re.fullmatch(r"\+?(\d{1,15})([.,]0{1,2})?", self[column]):
+        if match := re.fullmatch(r"\+?(\d{1,15})([.,]0{1,2})?", _plain(self[column])):
             return int(match[1])
         if lenient or self[column].casefold() in _NOTHING:
             return None
@@ -48,9 +48,9 @@ class Row:
         if self[column].casefold() in _NOTHING:
             return None
         # 1,000 could be one or a thousand.
-        if not re.fullmatch(r"\d+(\.\d+|,\d{1,2}|,\d{4,})?", self[column]):
+        if not re.fullmatch(r"\d+(\.\d+(e[+-]?\d\d?)?|,\d{1,2}|,\d{4,})?", _plain(self[column])):
             raise self.error(f"the {column}, {self[column]!r}, is not a plain number such as 29.97")
-        return float(self[column].replace(",", "."))
+        return float(_plain(self[column]).replace(",", "."))
 
 
 _NOTHING = ("", "-", "–", "/", "\\", "?", "na", "n/a", "#n/a", "nan", "none", "null")
@@ -73,10 +73,8 @@ def read_rows(
                 break
             closest = max(closest, found, key=len)
     if not tables:
-        missing = " or ".join(column for column in required if column not in closest)
-        raise ValueError(
-            f"{path}: no header row has a column {missing}; needed: {', '.join(required)}"
-        )
+        missing = ", ".join(column for column in required if column not in closest)
+        raise ValueError(f"{path}: the header must name {', '.join(required)}, but lacks {missing}")
     filled = [table for table in tables if table[1]]
     if len(filled) > 1:
         names = "".join(name for name, _ in filled)
@@ -127,8 +125,13 @@ def _text(cell: Any) -> str:
     return str(cell).replace("\u200b", "").replace("\ufeff", "").strip()
 
 
+def _plain(text: str) -> str:
+    """In lower case, and with full-width characters as ordinary ones."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _letters(header: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
+    return re.sub(r"\(.*\)|[\W_]", "", _plain(header))
 
 
 def _find_columns(cells: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:

@@ -25,9 +25,9 @@ def gabor(
 ) -> Vector:
     """Magnitudes of complex Gabor filters on every frame, summed for each cell: 40 values.
 
-    Scale s has the wavelength 4 × 2^(s/2) pixels and a round Gaussian of half that, cut off at three
-    deviations. Orientation o runs o/orientations of a half turn from the right, downwards. Frames
-    are mirrored at their border. A cell holds scale by scale.
+    Scale s has the wavelength 4 × 2^(s/2) pixels and a round Gaussian of half that, cut off at
+    three deviations. Orientation o runs o/orientations of a half turn from the right, downwards.
+    Frames are mirrored at their border. A cell holds scale by scale.
     """
     clip = as_frames(video, value_range)
     cells = fit_grid(grid, clip.shape, (0, 0, 0))

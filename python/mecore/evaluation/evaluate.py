@@ -22,9 +22,12 @@ from mecore.learning.tuning import INNER_FOLDS, Fold, combinations, probabilitie
 from mecore.recognition.extraction import Features, Run, extract_views
 from mecore.recognition.method import Method
 from mecore.recognition.methods import DEFAULT, resolve
-from mecore.recognition.training import Outcome, Trainer, all_views, check_views, encode_labels
+from mecore.recognition.training import Outcome, Trainer, all_views, check_settings, encode_labels
 
-SWEPT = "Each row of a sweep is honest alone, but the best of them was picked on the test clips. To choose a value, tune it."
+SWEPT = (
+    "Each row of a sweep is honest alone, but picking the best of them uses the test clips. "
+    "To choose a value, tune it."
+)
 
 
 def evaluate(
@@ -151,7 +154,7 @@ def run_methods(
         raise ValueError("a second dataset to test on takes no protocol, leak or permutations")
     else:
         test = _in_classes_of(data, test)
-    check_views(methods)
+    check_settings(methods)
     features = extract_views(data, all_views(methods), run)
 
     results = []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.patches import Arc, Ellipse
 
 from mecore._checks import listed, one_of
@@ -26,10 +27,15 @@ from mecore.video.reading import first_frame
 
 FORMATS = (".png", ".pdf", ".svg")
 _BLUE, _ORANGE, _GREY = "#1f62a8", "#c8560c", "#6b7280"
+_EAST_ASIAN = {"Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC"}
 # A name with dollar signs is not mathematics.
 _styled = rc_context(
     {
         "text.parse_math": False,
+        "font.family": [
+            "DejaVu Sans",
+            *sorted({f.name for f in fontManager.ttflist} & _EAST_ASIAN),
+        ],
         "font.size": 9,
         "axes.titlesize": 10,
         "axes.spines.top": False,

@@ -34,8 +34,8 @@ def check_folder(folder: PathLike, overwrite: bool) -> Path:
         raise NotADirectoryError(f"{folder} is a file; give a folder")
     if not overwrite and (found := [name for name in _FILES if (folder / name).exists()]):
         raise FileExistsError(
-            f"{folder} already holds {found[0]}; choose another folder, or replace the results with "
-            "--overwrite (overwrite=True)"
+            f"{folder} already holds {found[0]}; choose another folder, or replace the results "
+            "with --overwrite (overwrite=True)"
         )
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -93,7 +93,8 @@ def notes(results: Sequence[Result]) -> list[str]:
 
 def headline(result: Result) -> str:
     people = "" if result.subjects is None else f" of {len(set(result.subjects))} subjects"
-    return f"{result.dataset}, {result.title}: {len(result.ids)} clips{people} in {len(result.classes)} classes"
+    counts = f"{len(result.ids)} clips{people} in {len(result.classes)} classes"
+    return f"{result.dataset}, {result.title}: {counts}"
 
 
 def score_table(results: Sequence[Result]) -> Table:

@@ -163,7 +163,7 @@ def _region(place: int, strength: NDArray[Any]) -> str:
 
 
 def _merged(events: list[Event]) -> list[Event]:
-    """Of events that overlap, the strongest stands for all; a blink and another event hide each other only if one is far weaker."""
+    """Of overlapping events the strongest stays. Between a blink and another, both may."""
     kept: list[Event] = []
     for event in sorted(events, key=lambda each: -each.score):
         rivals = [

@@ -15,7 +15,7 @@ from mecore.recognition.extraction import Run, extract_views
 from mecore.recognition.methods import DEFAULT, resolve
 from mecore.recognition.model import Model
 from mecore.recognition.model_file import as_model
-from mecore.recognition.training import check_views
+from mecore.recognition.training import check_settings
 
 SUFFIXES = (".npz", ".mat", ".csv", ".libsvm", ".svm", ".txt")
 
@@ -64,7 +64,7 @@ def extract_features(
             raise ValueError(
                 f"{resolved.name} learns its filters: train it, and give model= (--model)"
             )
-        check_views([resolved])
+        check_settings([resolved])
         features = extract_views(data, views, run)
         tables = [features.table(view) for view in views]
     return features.data, tables[0] if len(tables) == 1 else np.hstack(tables)

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from mecore.datasets.dataset import Dataset
 from mecore.recognition.cache import FeatureCache, digest, source_key
 from mecore.recognition.method import View
 from mecore.video.clip import Clip
-from mecore.video.cropping import CROPS, Cropping, Decision, decide
+from mecore.video.cropping import CROPS, Cropping, Decision, decide, matching
 from mecore.video.faces import DETECTORS
 from mecore.video.preparation import FootageReader
 from mecore.video.reading import INPUT_ERRORS, first_frame, stream
@@ -52,9 +52,10 @@ class Features:
     tables: dict[str, NDArray[Any]]
     rates: NDArray[np.float64]
     has_apex: NDArray[np.bool_]
-    decisions: Mapping[str, Decision] = field(default_factory=dict)
-    seconds: float = 0
-    skipped: Sequence[str] = ()
+    run: Run
+    decisions: Mapping[str, Decision]
+    seconds: float
+    skipped: Sequence[str]
 
     def table(self, view: View) -> NDArray[Any]:
         return self.tables[view_key(view)]
@@ -79,7 +80,7 @@ def extract_views(
     good = [row for row in rows if row not in bad]
 
     decisions = {} if cropping else _decide(data, good, run)
-    rules = {row: cropping or decisions[data.entries[row].corpus].training for row in good}
+    rules = {row: cropping or decisions[data.entries[row].corpus].cropping for row in good}
     stored = {row: source_key(clips[row]) if cache else None for row in good}
     collector = _Collector(len(data))
 
@@ -99,7 +100,7 @@ def extract_views(
     groups = sources(clips, list(missing))
     keys = [list(dict.fromkeys(key for row in group for key in missing[row])) for group in groups]
     tasks = [
-        ([clips[row] for row in group], rules[group[0]], [wanted[key] for key in own])
+        ([clips[row].absolute() for row in group], rules[group[0]], [wanted[key] for key in own])
         for group, own in zip(groups, keys, strict=True)
     ]
     for i, results in spread(_describe, tasks, title="features" if run.progress else None):
@@ -126,6 +127,7 @@ def extract_views(
         tables,
         collector.rates[kept],
         collector.has_apex[kept],
+        run,
         decisions,
         seconds,
         data.ids[sorted(bad)].tolist(),
@@ -159,20 +161,33 @@ class _Collector:
 
 
 def _decide(data: Dataset, rows: Sequence[int], run: Run) -> dict[str, Decision]:
-    decisions = {}
-    for corpus in dict.fromkeys(data.entries[row].corpus for row in rows):
-        own = sorted(
-            (row for row in rows if data.entries[row].corpus == corpus),
-            key=lambda r: data.entries[r].id,
-        )
-        own = [group[0] for group in sources(data.clips, own)]
-        count = min(len(own), _SAMPLED_CLIPS) if run.crop == "auto" else 0
-        sample = [data.clips[own[i * len(own) // count]] for i in range(count)]
-        frames = [frame for frame in gather(_sample_frame, sample, local=True) if frame is not None]
+    decisions, corpora = {}, dict.fromkeys(data.entries[row].corpus for row in rows)
+    for corpus in corpora:
+        own = [row for row in rows if data.entries[row].corpus == corpus]
         cropped = all(data.entries[row].cropped for row in own)
-        decisions[corpus] = decide(run.crop, run.detector, frames, cropped)
+        decision = decide(run.crop, run.detector, _sample(data, own), cropped)
+        decisions[corpus] = replace(
+            decision, reason=f"{corpus}: " * (len(corpora) > 1) + decision.reason
+        )
         run.say(decisions[corpus].reason)
     return decisions
+
+
+def new_video_cropping(features: Features) -> Cropping:
+    """How a model of these features should crop."""
+    rules = [decision.cropping for decision in features.decisions.values()]
+    if cutting := [rule for rule in rules if rule.mode == "face"]:
+        return cutting[0]
+    frames = list(_sample(features.data, range(len(features.data))))
+    return matching(frames, rules[0].detector, guess=features.run.crop == "auto")
+
+
+def _sample(data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
+    """First frames of evenly spaced sources."""
+    firsts = [group[0] for group in sources(data.clips, sorted(rows, key=data.ids.__getitem__))]
+    count = min(len(firsts), _SAMPLED_CLIPS)
+    clips = [data.clips[firsts[i * len(firsts) // count]] for i in range(count)]
+    yield from (frame for frame in gather(_sample_frame, clips, local=True) if frame is not None)
 
 
 def _sample_frame(clip: Clip) -> NDArray[np.uint8] | None:

@@ -79,7 +79,7 @@ def resolve(
 
 
 def _method(method: Any) -> Method:
-    """A name; a function from a clip to a vector; or a scikit-learn classifier of prepared clips."""
+    """A name, a function from a clip to a vector, or a classifier of prepared clips."""
     if isinstance(method, Method):
         return method
     if isinstance(method, str):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore._checks import flag
+from mecore._checks import flag, positive
 from mecore.datasets.dataset import Dataset
 from mecore.descriptors.pcanet import Network, learn_network
 from mecore.learning.kernels import Matrix
@@ -15,7 +15,7 @@ from mecore.learning.multikernel import Channel, Learner, class_factors
 from mecore.learning.svm import Indices
 from mecore.learning.tuning import INNER_FOLDS, Choice, choose, combinations, inner_folds
 from mecore.recognition.external import ExternalLearner
-from mecore.recognition.extraction import Features, Run, extract_views, view_key
+from mecore.recognition.extraction import Features, Run, extract_views, new_video_cropping
 from mecore.recognition.method import DESCRIPTORS, Method, View
 from mecore.recognition.model import Model
 
@@ -32,8 +32,11 @@ def all_views(methods: Sequence[Method]) -> list[View]:
     return [v for method in methods for _, each in variants(method) for v in each.views.values()]
 
 
-def check_views(methods: Sequence[Method]) -> None:
+def check_settings(methods: Sequence[Method]) -> None:
     """Find impossible settings before any clip is read, on a blank clip of the prepared size."""
+    for method in methods:
+        for penalty in method.tune.get("C", [1 if method.C is None else method.C]):
+            positive("C", penalty)
     for view in all_views(methods):
         how = view.preparation
         if how.size and isinstance(view.descriptor, str):
@@ -52,6 +55,13 @@ class Outcome:
     settings: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _Built:
+    learner: Any
+    networks: dict[str, Network]
+    learnt: dict[str, NDArray[Any]]  # the networks' features of all clips
+
+
 class Trainer:
     """A method on a dataset's features. What holds nothing learnt is computed once, here."""
 
@@ -66,43 +76,49 @@ class Trainer:
     ) -> None:
         self.classes, self.y, self.groups, self.cv = classes, y, groups, cv
         self._variants = variants(method)
-        self._channels: dict[tuple[int, str], Channel] = {}
-        self._tables: dict[str, NDArray[Any]] = {}
-        for _, each in self._variants:
-            for table, view in enumerate(each.views.values()):
-                if view.network or each.classifier is not None:
-                    self._tables[view_key(view)] = features.table(view)
-                elif (table, repr(view)) not in self._channels:
-                    self._channels[table, repr(view)] = view.channel(table, features.table(view))
         self.heavy = any(view.network for view in all_views([method]))
+        made: dict[tuple[int, str], Channel] = {}
+
+        def prepared(table: int, view: View) -> Any:
+            if view.network or method.classifier is not None:
+                return features.table(view)
+            if (table, repr(view)) not in made:
+                made[table, repr(view)] = view.channel(table, features.table(view))
+            return made[table, repr(view)]
+
+        self._inputs = [
+            [prepared(*pair) for pair in enumerate(each.views.values())]
+            for _, each in self._variants
+        ]
 
     def fold(self, fit: Indices, test: Indices) -> Outcome:
-        learners = [self._learner(method, fit)[0] for _, method in self._variants]
+        learners = [self._build(i, fit).learner for i in range(len(self._variants))]
         choice = choose(learners, self.y, inner_folds(self.y, self.groups, fit, self.cv))
         scores = learners[choice.learner].fit(choice.option, self.y, fit, test).test_scores
         return Outcome(scores, choice.sharpness, self._report(choice))
 
     def model(self, features: Features) -> Model:
         """Train on all clips."""
-        rows, lone = np.arange(len(self.y)), len(self._variants) == 1
+        rows, count = np.arange(len(self.y)), len(self._variants)
         folds = inner_folds(self.y, self.groups, rows, self.cv)
         if not folds:
             raise ValueError("calibration needs at least two subjects, and there is a single one")
-        # A network's features are large, so those of the variants are not kept side by side.
-        built = [self._learner(method, rows)[: 3 if lone else 1] for _, method in self._variants]
-        choice = choose([each[0] for each in built], self.y, folds)
-        method = self._variants[choice.learner][1]
-        learner, networks, learnt = built[0] if lone else self._learner(method, rows)
-        tables = [learnt.get(name, features.table(view)) for name, view in method.views.items()]
-        classifier = learner.fit(choice.option, self.y, rows, rows[:0]).classifier(tables)
-        rules = [decision.new_video for decision in features.decisions.values()]
+        # A network's features are large, so those of several variants are not kept side by side.
+        lone = self._build(0, rows) if count == 1 else None
+        choice = choose(
+            [(lone or self._build(i, rows)).learner for i in range(count)], self.y, folds
+        )
+        method, built = self._variants[choice.learner][1], lone or self._build(choice.learner, rows)
+        tables = [
+            built.learnt.get(name, features.table(view)) for name, view in method.views.items()
+        ]
         pairs = zip(features.data.entries, features.data.clips, strict=True)
         depths = [c.value_range[1] for e, c in pairs if c.value_range and not e.clip.value_range]
         return Model(
             _at_training_rate(method, features.rates),
-            next((rule for rule in rules if rule.mode == "face"), rules[0]),
-            networks,
-            classifier,
+            new_video_cropping(features),
+            built.networks,
+            built.learner.fit(choice.option, self.y, rows, rows[:0]).classifier(tables),
             tuple(table.shape[1] for table in tables),
             tuple(self.classes.tolist()),
             choice.sharpness,
@@ -110,38 +126,34 @@ class Trainer:
             max(depths, default=None),
         )
 
-    def _learner(self, method: Method, fit: Indices) -> Any:
-        """The learner, and the networks that were fitted on `fit` with all clips' features."""
-        networks: dict[str, Network] = {}
-        learnt: dict[str, NDArray[Any]] = {}
-        for name, view in method.views.items():
+    def _build(self, variant: int, fit: Indices) -> _Built:
+        method, inputs = self._variants[variant][1], list(self._inputs[variant])
+        networks, learnt = {}, {}
+        for i, (name, view) in enumerate(method.views.items()):
             if view.network:
-                clips = self._tables[view_key(view)]
-                networks[name] = learn_network(view.network, [clips[row] for row in fit])
-                learnt[name] = networks[name].transform(clips)
-        views = method.views.items()
+                networks[name] = learn_network(view.network, [inputs[i][row] for row in fit])
+                inputs[i] = learnt[name] = networks[name].transform(inputs[i])
+                if method.classifier is None:
+                    inputs[i] = view.channel(i, inputs[i])
         if method.classifier is not None:
-            tables = [learnt.get(name, self._tables[view_key(view)]) for name, view in views]
-            return (
-                ExternalLearner(method.classifier, tables, len(self.classes), self.groups),
+            return _Built(
+                ExternalLearner(method.classifier, inputs, len(self.classes), self.groups),
                 networks,
                 learnt,
             )
-        channels = [
-            view.channel(i, learnt[name]) if view.network else self._channels[i, repr(view)]
-            for i, (name, view) in enumerate(views)
-        ]
         penalties, weights = (
             method.tune.get(
                 name, None if getattr(method, name) is None else [getattr(method, name)]
             )
             for name in _GRIDS
         )
-        factors = class_factors(method.class_weight, self.classes)
-        learner = Learner(
-            channels, len(self.classes), penalties, weights, factors, flag("scale", method.scale)
+        factors, scale = (
+            class_factors(method.class_weight, self.classes),
+            flag("scale", method.scale),
         )
-        return learner, networks, learnt
+        return _Built(
+            Learner(inputs, len(self.classes), penalties, weights, factors, scale), networks, learnt
+        )
 
     def _report(self, choice: Choice) -> dict[str, Any]:
         settings, method = self._variants[choice.learner]
@@ -182,7 +194,7 @@ def train(method: Method, data: Dataset, run: Run, labels: Any = None, cv: Any =
         np.zeros(len(data), np.intp), data.subjects, np.arange(len(data)), None if cv is None else 2
     ):
         raise ValueError(f"{data.name} has a single subject; calibration needs at least two")
-    check_views([method])
+    check_settings([method])
     features = extract_views(data, all_views([method]), run)
     classes, y = encode_labels(features.data.labels if labels is None else labels, data.name)
     return Trainer(method, features, classes, y, features.data.subjects, cv).model(features)

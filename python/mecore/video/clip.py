@@ -1,7 +1,7 @@
 """A reference to a clip: where its frames are, and what is known about them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,10 @@ class Clip:
     @property
     def path(self) -> Path | None:
         return self.source if isinstance(self.source, Path) else None
+
+    def absolute(self) -> "Clip":
+        """For a worker that runs in another folder."""
+        return replace(self, source=self.path.absolute()) if self.path else self
 
     def holds(self, number: int) -> bool:
         return (self.onset or 0) <= number and (self.offset is None or number <= self.offset)

@@ -1,6 +1,6 @@
 """Which part of the frames a dataset or a model looks at."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +29,14 @@ class Cropping:
     mode: str = "none"
     detector: str = "cascade"
     framing: tuple[float, ...] = tuple(FRAMING)
-    look: NDArray[np.float32] | None = None
+    look: NDArray[np.float64] | None = None
 
     def box(self, frame: Frames) -> Box | None:
         """None where the rule needs a face and the frame shows none."""
         whole = Box(0, 0, *frame.shape)
         if self.mode == "none":
             return whole
-        likeness = 0.0 if self.look is None else float((_thumbnail(frame) * self.look).sum())
+        likeness = 0.0 if self.look is None else float(_thumbnail(frame) @ self.look)
         face = None if likeness > 0.8 else find_face(frame, self.detector)
         if face is None:
             return whole if likeness > _ALIKE else None
@@ -48,51 +48,60 @@ class Cropping:
 
 @dataclass(frozen=True)
 class Decision:
-    """How a dataset is cropped, how a model trained on it crops new video, and why."""
-
-    training: Cropping
-    new_video: Cropping
+    cropping: Cropping
     reason: str
 
 
-def decide(crop: str, detector: str, frames: Sequence[Frames], cropped: bool) -> Decision:
-    """Settle `crop` from sample frames. `cropped` says that the dataset is known to be cropped."""
-    keep, cut = Cropping("none"), Cropping("face", detector)
-    if crop != "auto" or not frames:
-        rule = cut if crop == "face" else keep
-        action = "Faces are cut out" if crop == "face" else "Frames are used whole"
-        return Decision(rule, rule, f"{action}, as asked.")
+def decide(crop: str, detector: str, frames: Iterable[Frames], cropped: bool) -> Decision:
+    """Settle `crop` for a dataset. `frames` is a sample, and is read only if it is needed."""
+    keep, cut = Cropping("none", detector), Cropping("face", detector)
+    if crop == "face":
+        return Decision(cut, "Faces are cut out, as asked.")
+    if crop == "none" or cropped:
+        why = ", as asked" if crop == "none" else ": the dataset comes cropped"
+        return Decision(keep, f"Frames are used whole{why}.")
+    frames = list(frames)
+    close, n_far = _framings(frames, detector)
+    sample = f"of {len(frames)} sampled clips"
+    if _enough(n_far, frames):
+        return Decision(cut, f"Faces are cut out: {n_far} {sample} show more than a face.")
+    why = f"fills the frame in {len(close)}" if close else f"was found in {n_far}"
+    return Decision(keep, f"Frames are used whole: a face {why} {sample}.")
 
+
+def matching(frames: Sequence[Frames], detector: str, guess: bool) -> Cropping:
+    """The rule for new video after training on whole frames, of which this is a sample.
+
+    With `guess`, frames that all look alike count as cropped faces even if none is detected.
+    """
+    close, _ = _framings(frames, detector)
+    thumbnails = np.array([_thumbnail(frame) for frame in frames])
+    look = _unit(thumbnails.mean(axis=0))
+    alike = guess and len(frames) > 3 and (thumbnails @ look).min() > _ALIKE + 0.1
+    if not alike and not _enough(len(close), frames):
+        return Cropping("none", detector)
+    return Cropping("match", detector, tuple(np.median(close or [FRAMING], axis=0).tolist()), look)
+
+
+def _framings(frames: Sequence[Frames], detector: str) -> tuple[list[Box], int]:
+    """The frames that a face fills, in units of its box; and how many show a smaller face."""
     faces = zip(frames, gather(find_face, frames, detector, local=True), strict=True)
     framings = [Box(0, 0, *frame.shape).relative_to(face) for frame, face in faces if face]
     close = [box for box in framings if box.height * box.width * _CROPPED_SHARE < 1]
-    n_small, sample = len(framings) - len(close), f"of {len(frames)} sampled clips"
-    if not cropped and n_small >= max(1, len(frames) / 4):
-        return Decision(cut, cut, f"Faces are cut out: {n_small} {sample} show more than a face.")
-
-    thumbnails = np.array([_thumbnail(frame) for frame in frames])
-    look = _unit(thumbnails.mean(axis=0))
-    alike = len(frames) > 3 and (thumbnails * look).sum(axis=(1, 2)).min() > 0.7
-    if cropped:
-        reason = "the dataset comes cropped"
-    elif close:
-        reason = f"a face fills the frame in {len(close)} {sample}"
-    else:
-        reason = f"a face was found in {n_small} {sample}"
-    new_video = keep
-    if alike or len(close) >= max(1, len(frames) / 4):
-        framing = np.median(close, axis=0).tolist() if close else FRAMING
-        new_video = Cropping("match", detector, tuple(framing), look)
-    return Decision(keep, new_video, f"Frames are used whole: {reason}.")
+    return close, len(framings) - len(close)
 
 
-def _thumbnail(frame: Frames) -> NDArray[np.float32]:
-    """Without the mean and slope of the light, which any scene may share with a face."""
-    small = resize_frame(frame, (12, 12)).astype(np.float32)
-    ramp = _unit(np.indices((12, 12), np.float32)[0] - 5.5)
-    small -= small.mean() + ramp * (ramp * small).sum() + ramp.T * (ramp.T * small).sum()
-    return _unit(small)
+def _enough(count: int, frames: Sequence[Frames]) -> bool:
+    return count >= max(1, len(frames) / 4)
 
 
-def _unit(picture: NDArray[np.float32]) -> NDArray[np.float32]:
-    return picture / (np.linalg.norm(picture) + np.float32(1e-3))
+def _thumbnail(frame: Frames) -> NDArray[np.float64]:
+    """Without the smooth shading that any lit scene may share with a face."""
+    small = resize_frame(frame, (12, 12)).astype(float).ravel()
+    y, x = np.indices((12, 12)).reshape(2, -1)
+    shading = np.column_stack([x**0, x, y, x * x, x * y, y * y])
+    return _unit(small - shading @ np.linalg.lstsq(shading, small)[0])
+
+
+def _unit(picture: NDArray[np.float64]) -> NDArray[np.float64]:
+    return picture / (np.linalg.norm(picture) + 1e-3)

@@ -1,4 +1,4 @@
-"""Following the head to a fraction of a pixel, and what that allows: steadying, finding the apex."""
+"""Following the head to a fraction of a pixel, to steady it and to see what else moves."""
 
 from collections.abc import Callable
 from typing import Any
@@ -75,7 +75,7 @@ def without_head(flow: Picture) -> Picture:
 
 
 class Aligner:
-    """Fits the affine pose and the lighting that carry a reference of SIDE × SIDE onto other pictures.
+    """Fits the affine pose and the lighting that carry a SIDE × SIDE reference onto others.
 
     This is inverse compositional Lucas-Kanade. Cells that fit badly count less, so that a moving
     brow or mouth is not taken for the head, and so does the rim.

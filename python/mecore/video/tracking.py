@@ -46,7 +46,7 @@ class Stretch:
     numbers: NDArray[np.intp]
     seconds: NDArray[np.float64]
     flow: NDArray[np.float32]  # (moments, POINTS, POINTS, 2), with the head's motion removed
-    # (moments, 5): the places (x, y) of two corners of the face, and its brightness as a like number
+    # (moments, 5): where two corners of the face are, and its brightness on a like scale
     disturbance: NDArray[np.float64]
     eyes: NDArray[Any]  # (moments, 2): how dark each iris is
     lids: NDArray[Any]  # (moments, 2): how far each lid has dropped from its brow
@@ -181,7 +181,7 @@ class Track:
         self._area = Box(self._corner[1], self._corner[0], size, size)
 
     def _look(self, frame: Frames) -> Picture:
-        """The face as a percentage of its local brightness, which slow changes of light leave alone."""
+        """The face in percent of its local brightness, which changes of light leave alone."""
         picture = _grey(self._area.cut(frame))
         while len(picture) >= 2 * (SIDE + 2 * _BORDER):
             picture = cv2.pyrDown(picture)

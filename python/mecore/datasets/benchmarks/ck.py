@@ -1,4 +1,4 @@
-"""CK+: S005/001/S005_001_00000011.png, and Emotion/S005/001/*_emotion.txt. Clips end at the apex."""
+"""CK+: S005/001/S005_001_00000011.png and Emotion/S005/001/*.txt. Clips end at the apex."""
 
 from pathlib import Path
 

@@ -77,7 +77,7 @@ class Download:
         return []
 
     def one_tree(self, clips: Iterable[Path], depth: int) -> tuple[Path, list[Path], bool]:
-        """A download may hold its clips raw and cropped. Gives a tree, its clips, and if cropped."""
+        """Of the raw and cropped trees, the one wanted: its path, its clips, and if cropped."""
         trees: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
         for clip in clips:
             tree = clip.parents[depth]
@@ -138,7 +138,7 @@ def subject_number(name: str) -> int | None:
 def load_sheet(
     download: Download, kind: str, sheet_name: str, clips: list[Path], subject: str, fps: float
 ) -> Dataset:
-    """Join the sheet whose name matches to the folders <subject>/<clip>. `subject` formats a number."""
+    """Join the sheet of this name to the folders <subject>/<clip>. `subject` formats a number."""
     sheets = [download.annotations] if download.annotations else download.tables(sheet_name)
     if not sheets:
         raise ValueError(

@@ -25,7 +25,7 @@ def _holds_all(download: Download) -> bool:
 
 
 def load(download: Download) -> Dataset:
-    """The organisers' list decides where it is present; without it, the rule that gives the same."""
+    """By the organisers' list if it is there, else by the rule that gives the same clips."""
     lists = [download.annotations] if download.annotations else download.tables("combined_3class")
     official = _read_list(lists[0]) if lists else None
     whole = Dataset([], "megc2019", "megc2019", "megc2019")

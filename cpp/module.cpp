@@ -321,8 +321,10 @@ py::arg exact(const char* name) { return py::arg(name).noconvert(); }
 void bind_runtime(py::module_& m) {
   const char* forced = std::getenv("MECORE_TARGET");
   set_target(forced && *forced ? forced : supported_targets().front()->name);
-  // OpenMP's threads do not survive a fork, and the child would wait for them for ever.
+#if !defined(KMP_VERSION_MAJOR)  // LLVM's runtime looks after itself
+  // GNU OpenMP's threads do not survive a fork, and the child would wait for them for ever.
   pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
 
   m.def("targets", [] {
     std::vector<std::string> names;

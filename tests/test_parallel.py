@@ -38,7 +38,7 @@ if __name__ == "__main__":
 def test_workers_after_the_parent_used_its_threads(tmp_path, how):
     (tmp_path / "workers.py").write_text(WORKERS)
     assert (
-        subprocess.run([sys.executable, tmp_path / "workers.py", how], timeout=100).returncode == 0
+        subprocess.run([sys.executable, tmp_path / "workers.py", how], timeout=60).returncode == 0
     )
 
 

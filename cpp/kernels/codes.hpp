@@ -19,7 +19,7 @@ MECORE_INLINE U8 compare_code(const uint8_t* at, const Index* offsets, U8 centre
   U8 code{};
   MECORE_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    code = add_where_at_least(code, U8{} + uint8_t(1 << i), load(at + offsets[i]), centre);
+    code = add_where_at_least(code, all_bytes(1 << i), load(at + offsets[i]), centre);
   }
   return code;
 }
@@ -46,7 +46,7 @@ MECORE_INLINE U8 interpolated_code(const uint8_t* at, const Code& code, U8 centr
     const Neighbour& neighbour = code.neighbours[i];
     const U8 set = neighbour.n_taps == 1 ? (U8)(load(at + neighbour.offsets[0]) >= centre)
                                          : mean_at_least(at, neighbour, centre);
-    result |= set & uint8_t(1 << i);
+    result |= set & all_bytes(1 << i);
   }
   return result;
 }
@@ -82,7 +82,7 @@ template <int kShift>
 MECORE_INLINE U8 pick_bit(U8 bits, U8 index) {
   MECORE_UNROLL
   for (int step = 4; step; step /= 2) {
-    bits = (index & uint8_t(step << kShift)) == 0 ? bits : (U8)((U16)bits >> step);
+    bits = (index & all_bytes(step << kShift)) == 0 ? bits : (U8)((U16)bits >> step);
   }
   return bits & 1;
 }

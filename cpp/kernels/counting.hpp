@@ -87,10 +87,10 @@ template <int kBits>
 MECORE_INLINE void build_masks(const U8 slices[8], int shift, U8* masks) {
   MECORE_UNROLL
   for (int digit = 0; digit < (kBits + 2) / 3; ++digit) {
-    const int width = lesser(3, kBits - 3 * digit);
+    const int width = lesser(3, kBits - 3 * digit), n_values = 1 << width;
     MECORE_UNROLL
-    for (int value = 0; value < 1 << width; ++value) {
-      U8 mask = digit == 0 ? U8{} + uint8_t{(1 << kCountedBits) - 1} : ~U8{};
+    for (int value = 0; value < n_values; ++value) {
+      U8 mask = digit == 0 ? all_bytes((1 << kCountedBits) - 1) : ~U8{};
       MECORE_UNROLL
       for (int bit = 0; bit < width; ++bit) {
         const U8 slice = (U8)((U16)slices[3 * digit + bit] >> shift);

@@ -59,6 +59,8 @@ MECORE_INLINE void store(T* to, Vector<T> v) {
   std::memcpy(to, &v, kBytes);
 }
 
+MECORE_INLINE U8 all_bytes(uint8_t value) { return U8{} + value; }
+
 // kFloats bytes, one to a lane.
 MECORE_INLINE I32 load_widened(const uint8_t* from) {
 #if defined(__AVX512BW__)

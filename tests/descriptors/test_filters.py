@@ -83,7 +83,10 @@ def test_features_follow_the_definition(target, gates, per_frame):
     data = clips(4)
     network = learn_network(Architecture((2, 3), 3, (3, 4, 5), 0.5, 2, gates, per_frame), data)
     maps = [correlate(data[0], each) for each in network.filters(0)]
-    binary = np.array([[correlate(m, each) > 0 for each in network.filters(1)] for m in maps]) * 1.0
+    responses = np.array([[correlate(m, each) for each in network.filters(1)] for m in maps])
+    codes = _core.binary_codes(data[0], *network.layers, network.architecture.patch_size, 1)
+    binary = 1.0 * (codes[:, None] >> np.arange(3)[:, None, None, None] & 1)
+    assert (binary == (responses > 0))[abs(responses) > 2e-3].all()
     if gates:
         total = 0
         for axis, gate in zip((2, 3, 4), network.gates, strict=True):

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore._parallel import openmp_threads
 from mecore.learning.kernels import Matrix
 
 Indices = NDArray[np.intp]
@@ -92,7 +91,7 @@ def train(
         # Once no coefficient reaches its bound, a larger C has the same solution.
         if penalty < unbounded_from:
             parameter.C = penalty
-            with openmp_threads(1):
+            with _openmp_runtimes().limit(limits=1):
                 model = svm.libsvm.svm_train(problem, parameter)
             coefficients, rho = _read(model.contents, order, labels, count)
             svm.libsvm.svm_free_and_destroy_model(byref(model))
@@ -109,6 +108,14 @@ def _read(model: Any, order: Indices, labels: Indices, count: int) -> tuple[Matr
     coefficients = np.zeros((len(order), len(first)))
     coefficients[rows[:, None], _pairs_of_class(count)[labels[rows]]] = packed
     return coefficients, np.array(model.rho[: len(first)])
+
+
+@cache
+def _openmp_runtimes() -> Any:
+    """LIBSVM's may not be ours. Its threads only slow a fit down, and would hang a forked child."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @cache

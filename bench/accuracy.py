@@ -47,7 +47,7 @@ def spotting(groups: dict[str, dict[str, np.ndarray]]) -> Table:
         rows.append([title])
         for i, faces in enumerate(groups.values()):
             with tempfile.TemporaryDirectory() as folder:
-                pairs = gather(one, list(enumerate(faces.values(), 1000 * i)), options, folder)
+                pairs = gather(one, list(enumerate(faces.values(), 2000 * i)), options, folder)
             score = mecore.score_spotting(
                 *(dict(enumerate(side)) for side in zip(*pairs, strict=True))
             )

@@ -26,6 +26,7 @@ using Triple = std::array<Index, 3>;
 using Tap = std::array<Index, 4>;  // t, y, x, weight
 
 const Kernels* kernels = nullptr;
+bool threads_lost = false;
 
 void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
@@ -44,6 +45,7 @@ void set_target(const std::string& name) {
 }
 
 int threads(int n_threads) {
+  if (threads_lost) return 1;
   return n_threads > 0 ? std::min(n_threads, 4 * omp_get_num_procs()) : omp_get_max_threads();
 }
 
@@ -321,8 +323,11 @@ py::arg exact(const char* name) { return py::arg(name).noconvert(); }
 void bind_runtime(py::module_& m) {
   const char* forced = std::getenv("MECORE_TARGET");
   set_target(forced && *forced ? forced : supported_targets().front()->name);
-#if !defined(KMP_VERSION_MAJOR)  // LLVM's runtime looks after itself
-  // GNU OpenMP's threads do not survive a fork, and the child would wait for them for ever.
+  // OpenMP's threads do not survive a fork, and the child would wait for them for ever. GNU's
+  // runtime can let them go beforehand; with LLVM's, the child does without.
+#if defined(KMP_VERSION_MAJOR)
+  pthread_atfork(nullptr, nullptr, [] { threads_lost = true; });
+#else
   pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
 

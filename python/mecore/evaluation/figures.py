@@ -273,7 +273,7 @@ def timeline(events: Events) -> Figure:
         text = _short([event.region if event.label is None else event.label])[0]
         axes.annotate(
             text,
-            (event.apex, event.score),
+            (event.apex, scores[(times >= event.start) & (times <= event.end)].max(initial=1)),
             (0, 3),
             textcoords="offset points",
             rotation=90,

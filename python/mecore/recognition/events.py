@@ -109,7 +109,10 @@ def _peaks(
         pattern = (points[peak] - (points[first] + points[final]) / 2)[moving]
         low, high = max(0, 2 * first - peak), min(last, 2 * final - peak)
         course = (points[low : high + 1, moving] @ pattern.conj()).real
-        apex = first + int(course[first - low : final - low + 1].argmax())
+        apex = peak
+        for step in (-1, 1):
+            while low <= apex + step <= high and course[apex + step - low] > course[apex - low]:
+                apex += step
         # A rise spends about half its time above half its height.
         start = max(0, round(apex - 1.9 * _half_width(course[apex - low :: -1])))
         end = min(last, round(apex + 1.9 * _half_width(course[apex - low :])))
@@ -135,6 +138,9 @@ def _is_blink(motion: Stretch) -> bool:
 
 def _half_width(course: NDArray[Any]) -> float:
     """How many moments a course takes from its first value to halfway down."""
+    # Where it climbs again, the next movement has begun.
+    again = course - np.minimum.accumulate(course) > 0.3 * np.ptp(course)
+    course = course[: again.argmax()] if again.any() else course
     halfway = (course[0] + course.min()) / 2
     if course[0] <= halfway:
         return 0

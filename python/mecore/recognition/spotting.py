@@ -112,7 +112,7 @@ def _stretches(recording: Recording, detector: str, events: Events) -> Iterator[
                 continue
         if track:
             yield from [track.measure(), None] if track.pending else [None]
-            track = None
+            track, search = None, min(search, now)
         if now >= search:
             track = Track.start(moment, detector, now >= thorough)
             search = now + _SEARCH_EVERY

@@ -30,6 +30,7 @@ POINTS = 10
 PLACES = np.linspace(0.14, 0.88, POINTS)
 _MOST_RATE = 50  # a faster recording is sampled
 _BORDER = 12  # the pixels around the face, in which it can move
+_CHEEKS = [_BORDER + SIDE // 2] * 2, [_BORDER + SIDE // 4, _BORDER + 3 * SIDE // 4]
 _EYES = (0.33, 0.31), (0.33, 0.69)
 
 
@@ -46,7 +47,7 @@ class Stretch:
     numbers: NDArray[np.intp]
     seconds: NDArray[np.float64]
     flow: NDArray[np.float32]  # (moments, POINTS, POINTS, 2), with the head's motion removed
-    # (moments, 5): where two corners of the face are, and its brightness on a like scale
+    # (moments, 7): where two corners of the face are, and its lighting on a like scale
     disturbance: NDArray[np.float64]
     eyes: NDArray[Any]  # (moments, 2): how dark each iris is
     lids: NDArray[Any]  # (moments, 2): how far each lid has dropped from its brow
@@ -112,7 +113,7 @@ class Track:
         self._bells = _bells(eyes[:, 0].mean() - np.array([0, 7])), _bells(eyes[:, 1])
         self._lids = np.zeros(2, np.float32)
         self._flow = np.zeros((POINTS, POINTS, 2), np.float32)
-        self.pending: list[tuple[int, float, Picture, Pose, float]] = []
+        self.pending: list[tuple[int, float, Picture, Pose, Any]] = []
 
     @classmethod
     def start(cls, moment: Moment, detector: str, thorough: bool) -> "Track | None":
@@ -126,10 +127,10 @@ class Track:
         picture = self._look(moment.frame)
         pose, rest = self._aligner.align(picture, self._pose, tolerance=0.12)
         contrast = self._aligner.contrast
-        if not contrast > 0.4 or np.vdot(rest * self._weight, rest) > 0.4 * self._energy:
+        if not contrast > 0.5 or np.vdot(rest * self._weight, rest) > 1.2 * self._energy:
             return False
         self._pose, self._picture = pose, picture
-        self.pending.append((moment.number, moment.seconds, rest, pose, self._brightness))
+        self.pending.append((moment.number, moment.seconds, rest, pose, self._light))
         return True
 
     def strayed(self) -> bool:
@@ -140,7 +141,7 @@ class Track:
 
     def measure(self) -> Stretch:
         """The motion in the pending moments."""
-        numbers, seconds, rests, poses, brightness = map(np.array, zip(*self.pending, strict=True))
+        numbers, seconds, rests, poses, light = map(np.array, zip(*self.pending, strict=True))
         self.pending = []
         key = self._aligner.reference
         down, across = self._bells
@@ -151,7 +152,7 @@ class Track:
         self._flow, self._lids = flow[-1], lids[-1]
         corners = poses @ np.array([[0, SIDE], [0, SIDE], [1, 1]]) / SIDE
         head = corners + (self._corner / self._width)[:, None]
-        disturbance = np.column_stack([head.reshape(-1, 4), 0.3 * np.log(brightness)])
+        disturbance = np.column_stack([head.reshape(-1, 4), light])
         eyes = [
             (key[eye] + rests[:, *eye]).reshape(len(rests), -1).min(axis=1) for eye in self._eyes
         ]
@@ -191,7 +192,9 @@ class Track:
         picture = cv2.resize(picture, (SIDE + 2 * _BORDER,) * 2)
         picture += 2
         local = cv2.blur(picture, (15, 15))
-        self._brightness = float(local[len(local) // 2, len(local) // 2])
+        # Light that clips in the camera changes the face's shape in the picture.
+        clipped = np.count_nonzero(picture[_BORDER:-_BORDER, _BORDER:-_BORDER] > 252) / SIDE**2
+        self._light = (*(0.3 * np.log(local[_CHEEKS])), clipped)
         return cv2.divide(picture, local, scale=100)
 
     def _rekey(self, picture: Picture) -> Picture:

@@ -90,7 +90,7 @@ struct Matrix {
 };
 
 // The signatures. A target declares its kernels through these, so that the two cannot differ.
-using HistogramSizes = int(const Code& code, int sizes[2]);
+using CodeBins = int(const Code& code);
 using CodeHistograms = void(Clip clip, Cells cells, const Code* codes, int n_codes,
                             uint32_t* counts, float* shares, int n_threads);
 using GradientHistograms = void(Clip clip, Cells cells, const Plane* planes, int n_planes,
@@ -116,7 +116,7 @@ using Align = void(Template to, const float* picture, int side, double tolerance
 
 struct Kernels {
   const char* name;
-  HistogramSizes* histogram_sizes;
+  CodeBins* code_bins;
   CodeHistograms* code_histograms;
   GradientHistograms* gradient_histograms;
   GaborSums* gabor_sums;

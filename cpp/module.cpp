@@ -138,9 +138,7 @@ py::array code_histograms(const Array<uint8_t>& array, const std::vector<const S
       require(stencil && stencil->reach[i] <= margin[i], "a stencil reaches past the margin");
     }
     codes.push_back(stencil->code(clip.shape));
-    int sizes[2];
-    kernels->histogram_sizes(codes.back(), sizes);
-    size += (sizes[0] + sizes[1]) * volume(cells.grid);
+    size += kernels->code_bins(codes.back()) * volume(cells.grid);
   }
   py::array out = normalize ? py::array(Array<float>(size)) : Array<uint32_t>(size);
   void* data = out.mutable_data();

@@ -8,22 +8,37 @@
 namespace mecore::MECORE_TARGET {
 namespace {
 
-struct Workspace {
-  U8 codes[kMostTileRows];
-  CountingSpace counting;
+// All codes are made for this many rows at a time, while their voxels are in the first cache.
+constexpr int kRowsAtOnce = 16;
+
+struct TileCodes {
+  U8 rows[kMostTileRows];
 };
 
-// Calls use(bins) with the Bins of a comparison code.
+// Calls use(bins) with the Bins of each histogram that a code fills.
 template <class Use>
-void with_comparison_bins(const Code& code, Use use) {
+void with_bins(const Code& code, Use use) {
   const bool uniform = code.kind == CodeKind::kUniform;
-  if (code.n_neighbours == 2) return use(Bins<2>{});
-  if (code.n_neighbours == 4) return uniform ? use(Bins<4, true>{}) : use(Bins<4>{});
-  return uniform ? use(Bins<8, true>{}) : use(Bins<8>{});
+  switch (code.kind) {
+    case CodeKind::kCompare:
+    case CodeKind::kUniform:
+      if (code.n_neighbours == 2) return use(Bins<2>{});
+      if (code.n_neighbours == 4) return uniform ? use(Bins<4, true>{}) : use(Bins<4>{});
+      return uniform ? use(Bins<8, true>{}) : use(Bins<8>{});
+    case CodeKind::kDirection:
+      return use(Bins<6>{});
+    case CodeKind::kLateFusion:
+      use(Bins<6>{});
+      return use(Bins<2>{});
+    case CodeKind::kEarlyFusion:
+      return use(Bins<8>{});
+    case CodeKind::kTimeGradient:
+      return use(Bins<2>{});
+  }
 }
 
-void count_tile(const Code& code, const Tile& tile, Workspace& space, uint32_t* out,
-                Index cell_stride) {
+// Fills rows [begin, end) of one TileCodes for each of the code's histograms, and returns the next.
+TileCodes* make_codes(const Code& code, Tile tile, int begin, int end, TileCodes* out) {
   Index offsets[8];
   bool interpolated = false;
   for (int i = 0; i < 8; ++i) {
@@ -31,44 +46,39 @@ void count_tile(const Code& code, const Tile& tile, Workspace& space, uint32_t* 
     interpolated |= code.neighbours[i].n_taps > 1;
   }
   const Index centre = code.centre;
-  // make(at, earlier) gives a row's codes, and may build on the codes that the row had before.
-  const auto count = [&](auto bins, uint32_t* histograms, auto make) {
-    const Tile local = tile;
-    for (int row = 0; row < local.n_rows; ++row) {
-      space.codes[row] = make(local.origin + local.rows[row], space.codes[row]);
-    }
-    count_codes<decltype(bins)>(space.codes, tile, space.counting, histograms, cell_stride);
+  const auto fill = [=](TileCodes* to, auto make) {
+    for (int row = begin; row < end; ++row) to->rows[row] = make(tile.origin + tile.rows[row], row);
+    return to + 1;
+  };
+  const auto direction = [=](const uint8_t* at, int) { return direction_code(at, offsets); };
+  const auto compare = [=](auto bins) {
+    return fill(out, [=](const uint8_t* at, int) {
+      return compare_code<decltype(bins)::kBits>(at, offsets, load(at + centre));
+    });
   };
 
   switch (code.kind) {
-    case CodeKind::kCompare:
-    case CodeKind::kUniform:
-      return with_comparison_bins(code, [&](auto bins) {
-        if (interpolated) {
-          count(bins, out, [&](const uint8_t* at, U8) {
-            return interpolated_code(at, code, load(at + centre));
-          });
-        } else {
-          count(bins, out, [=](const uint8_t* at, U8) {
-            return compare_code<decltype(bins)::kBits>(at, offsets, load(at + centre));
-          });
-        }
-      });
     case CodeKind::kDirection:
+      return fill(out, direction);
     case CodeKind::kLateFusion:
-      count(Bins<6>{}, out, [=](const uint8_t* at, U8) { return direction_code(at, offsets); });
-      if (code.kind == CodeKind::kDirection) return;
-      return count(Bins<2>{}, out + 64, [=](const uint8_t* at, U8 direction) {
-        return intensity_code(at, offsets, direction);
+      return fill(fill(out, direction), [=](const uint8_t* at, int row) {
+        return intensity_code(at, offsets, out->rows[row]);
       });
     case CodeKind::kEarlyFusion:
-      return count(Bins<8>{}, out, [=](const uint8_t* at, U8) {
-        const U8 direction = direction_code(at, offsets);
-        return (U8)((U16)direction << 2) | intensity_code(at, offsets, direction);
+      return fill(out, [=](const uint8_t* at, int) {
+        const U8 both = direction_code(at, offsets);
+        return (U8)((U16)both << 2) | intensity_code(at, offsets, both);
       });
     case CodeKind::kTimeGradient:
-      return count(Bins<2>{}, out,
-                   [=](const uint8_t* at, U8) { return gradient_code(at, offsets, centre); });
+      return fill(out, [=](const uint8_t* at, int) { return gradient_code(at, offsets, centre); });
+    default:
+      if (interpolated) {
+        return fill(out, [&](const uint8_t* at, int) {
+          return interpolated_code(at, code, load(at + centre));
+        });
+      }
+      if (code.n_neighbours == 8) return compare(Bins<8>{});
+      return code.n_neighbours == 4 ? compare(Bins<4>{}) : compare(Bins<2>{});
   }
 }
 
@@ -82,46 +92,40 @@ void write_shares(const uint32_t* counts, int n_bins, float* shares) {
 
 }  // namespace
 
-// Gives the number of histograms that a code fills, and their sizes.
-int histogram_sizes(const Code& code, int sizes[2]) {
-  switch (code.kind) {
-    case CodeKind::kCompare:
-    case CodeKind::kUniform:
-      with_comparison_bins(code, [&](auto bins) { sizes[0] = decltype(bins)::kCount; });
-      break;
-    case CodeKind::kDirection:
-    case CodeKind::kLateFusion:
-      sizes[0] = 64;
-      break;
-    case CodeKind::kEarlyFusion:
-      sizes[0] = 256;
-      break;
-    case CodeKind::kTimeGradient:
-      sizes[0] = 4;
-      break;
-  }
-  sizes[1] = code.kind == CodeKind::kLateFusion ? 4 : 0;
-  return sizes[1] ? 2 : 1;
+int code_bins(const Code& code) {
+  int total = 0;
+  with_bins(code, [&](auto bins) { total += decltype(bins)::kCount; });
+  return total;
 }
 
 void code_histograms(Clip clip, Cells cells, const Code* codes, int n_codes, uint32_t* counts,
                      float* shares, int n_threads) {
-  const Buffer<int> starts(n_codes), sizes(2 * n_codes + 1);
+  const Buffer<int> sizes(2 * n_codes);
   int n_histograms = 0, n_bins = 0;
   for (int i = 0; i < n_codes; ++i) {
-    int* own = sizes.part() + n_histograms;
-    n_histograms += histogram_sizes(codes[i], own);
-    starts.part()[i] = n_bins;
-    n_bins += own[0] + own[1];
+    with_bins(codes[i], [&](auto bins) { sizes.part()[n_histograms++] = decltype(bins)::kCount; });
+    n_bins += code_bins(codes[i]);
   }
 
   const Tiling<kBytes> tiling(clip, cells, n_threads);
   const Index size = volume(cells.grid) * n_bins;
   const Buffer<uint32_t> sums(size, tiling.n_pieces());
-  const Buffer<Workspace> spaces(1, tiling.n_threads());
+  const Buffer<TileCodes> made(n_histograms, tiling.n_threads());
+  const Buffer<CountingSpace> spaces(1, tiling.n_threads());
   tiling.walk([&](const Tile& tile, Index piece, int thread) {
+    for (int row = 0; row < tile.n_rows; row += kRowsAtOnce) {
+      TileCodes* next = made.part(thread);
+      for (int i = 0; i < n_codes; ++i) {
+        next = make_codes(codes[i], tile, row, lesser(row + kRowsAtOnce, tile.n_rows), next);
+      }
+    }
+    TileCodes* next = made.part(thread);
+    uint32_t* out = sums.part(piece);
     for (int i = 0; i < n_codes; ++i) {
-      count_tile(codes[i], tile, *spaces.part(thread), sums.part(piece) + starts.part()[i], n_bins);
+      with_bins(codes[i], [&](auto bins) {
+        count_codes<decltype(bins)>(next++->rows, tile, *spaces.part(thread), out, n_bins);
+        out += decltype(bins)::kCount;
+      });
     }
   });
 

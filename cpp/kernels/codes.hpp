@@ -57,7 +57,7 @@ template <int kOdd>
 MECORE_INLINE I16 half_direction_code(const U8 ring[8]) {
   I16 wide[8], most{}, least{};
   MECORE_UNROLL
-  for (int i = 0; i < 8; ++i) wide[i] = alternate_bytes<kOdd, 8>(ring[i]);
+  for (int i = 0; i < 8; ++i) wide[i] = weigh_pairs<kOdd ? 0 : 8, kOdd ? 8 : 0>(ring[i]);
   MECORE_UNROLL
   for (int i = 0; i < 8; i += 2) {
     // Sums i and i + 1 share two terms, so only their third terms compete.
@@ -99,19 +99,18 @@ MECORE_INLINE U8 intensity_code(const uint8_t* at, const Index* offsets, U8 dire
 // The ring is that of the frame, so its rows are read whole, from neighbours 2 and 6 and the
 // centre.
 MECORE_INLINE U8 gradient_code(const uint8_t* at, const Index* offsets, Index step) {
-  I16 even[3], odd[3];
+  I16 even[3] = {}, odd[3] = {};
   MECORE_UNROLL
   for (int frame = 0; frame < 3; ++frame) {
-    const uint8_t* centre = at + (frame - 1) * step;
-    even[frame] = alternate_bytes<0, 9>(load(centre));
-    odd[frame] = alternate_bytes<1, 9>(load(centre));
     MECORE_UNROLL
     for (int i = 0; i < 3; ++i) {
-      const uint8_t* row = centre + (i ? offsets[4 * i - 2] : 0);
+      const uint8_t* row = at + (frame - 1) * step + (i ? offsets[4 * i - 2] : 0);
       const U8 left = load(row - 1), right = load(row + 1);
-      const I16 shared = add_byte_pairs(load(row));
-      even[frame] -= shared + alternate_bytes<0>(left);
-      odd[frame] -= shared + alternate_bytes<1>(right);
+      // Across the even voxels' three columns, then the odd voxels'. The first row is the centre's.
+      even[frame] += i ? weigh_pairs<-1, -1>(left) : weigh_pairs<-1, 8>(left);
+      even[frame] -= alternate_bytes<0>(right);
+      odd[frame] += i ? weigh_pairs<-1, -1>(right) : weigh_pairs<8, -1>(right);
+      odd[frame] -= alternate_bytes<1>(left);
     }
   }
   const auto code = [](const I16 s[3]) { return ((s[1] >= s[0]) & 2) | ((s[2] >= s[1]) & 1); };

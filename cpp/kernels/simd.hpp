@@ -104,24 +104,20 @@ MECORE_INLINE V add_where_at_least(V sum, V step, Key a, Key b) {
 #endif
 }
 
-// The even (kOdd = 0) or odd bytes as 16-bit lanes, times kFactor.
-template <int kOdd, int kFactor = 1>
+// The even (kOdd = 0) or odd bytes as 16-bit lanes.
+template <int kOdd>
 MECORE_INLINE I16 alternate_bytes(U8 v) {
-#if defined(__AVX2__)
-  if constexpr (kFactor != 1) {
-    const I16 factors = I16{} + int16_t{kFactor << (8 * kOdd)};
-    return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)v, (MECORE_INTEGERS)factors);
-  }
-#endif
-  return (I16)(kOdd ? (U16)v >> 8 : (U16)v & 255) * int16_t{kFactor};
+  return (I16)(kOdd ? (U16)v >> 8 : (U16)v & 255);
 }
 
-// Each even byte plus the odd byte after it, as 16-bit lanes.
-MECORE_INLINE I16 add_byte_pairs(U8 v) {
+// kEven times each even byte plus kOdd times the byte after it, as 16-bit lanes.
+template <int8_t kEven, int8_t kOdd>
+MECORE_INLINE I16 weigh_pairs(U8 v) {
 #if defined(__AVX2__)
-  return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)v, (MECORE_INTEGERS)(U8{} + 1));
+  constexpr uint16_t kFactors = uint8_t(kEven) | uint8_t(kOdd) << 8;
+  return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)v, (MECORE_INTEGERS)(U16{} + kFactors));
 #else
-  return alternate_bytes<0>(v) + alternate_bytes<1>(v);
+  return alternate_bytes<0>(v) * kEven + alternate_bytes<1>(v) * kOdd;
 #endif
 }
 

@@ -8,7 +8,7 @@ namespace mecore::MECORE_TARGET {
 
 extern const Kernels kKernels = {
     MECORE_NAME(MECORE_TARGET),
-    histogram_sizes,
+    code_bins,
     code_histograms,
     gradient_histograms,
     gabor_sums,

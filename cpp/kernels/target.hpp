@@ -13,7 +13,7 @@
 
 namespace mecore::MECORE_TARGET {
 
-HistogramSizes histogram_sizes;
+CodeBins code_bins;
 CodeHistograms code_histograms;
 GradientHistograms gradient_histograms;
 GaborSums gabor_sums;

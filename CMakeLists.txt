@@ -36,6 +36,7 @@ function(add_kernels target)
     cpp/kernels/mix_frames.cpp
     cpp/kernels/network.cpp
     cpp/kernels/pairwise.cpp
+    cpp/kernels/scatter.cpp
     cpp/kernels/table.cpp)
   target_compile_definitions(${target} PRIVATE MECORE_TARGET=${target})
   target_compile_options(${target} PRIVATE ${ARGN})

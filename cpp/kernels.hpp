@@ -105,6 +105,8 @@ using BlockHistograms = void(Clip codes, int n_bits, const float* gates, Axes bl
                              uint16_t* out);
 using Pairwise = void(Matrix a, Matrix b, Element element, Measure measure, double* out,
                       int n_threads);
+using ScatterProduct = void(const void* features, Axes shape, const void* weights, Index n_classes,
+                            Element element, void* out);
 using ToGrey = void(const void* pixels, Element element, Index count, int n_channels, double low,
                     double scale, uint8_t* out);
 using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* out, int n_threads);
@@ -126,6 +128,7 @@ struct Kernels {
   Squeeze* squeeze;
   BlockHistograms* block_histograms;
   Pairwise* pairwise;
+  ScatterProduct* scatter_product;
   ToGrey* to_grey;
   MixFrames* mix_frames;
   Magnify* magnify;

@@ -260,6 +260,16 @@ Array<double> pairwise(const py::array& a, const py::array& b, Measure measure, 
   return out;
 }
 
+template <class T>
+Array<T> scatter_product(const Array<T>& features, const Array<T>& weights) {
+  const Axes shape = shape_of(features), size = shape_of(weights);
+  require(size.t == shape.t && size.x == shape.x, "expected weights (cells, classes, bins)");
+  Array<T> out({size.t, size.y, size.x});
+  run(kernels->scatter_product, features.data(), shape, weights.data(), size.y,
+      element_of(features), out.mutable_data());
+  return out;
+}
+
 Array<uint8_t> to_grey(const py::array& pixels, double low, double scale) {
   require(
       pixels.ndim() == 4 && (pixels.shape(3) == 1 || pixels.shape(3) == 3 || pixels.shape(3) == 4),
@@ -374,6 +384,8 @@ void bind_learning(py::module_& m) {
       .value("squared_distance", Measure::kSquaredDistance)
       .value("chi_squared", Measure::kChiSquared)
       .value("intersection", Measure::kIntersection);
+  m.def("scatter_product", scatter_product<float>, exact("features"), exact("weights"));
+  m.def("scatter_product", scatter_product<double>, exact("features"), exact("weights"));
   m.def("pairwise", pairwise, exact("a"), exact("b"), "measure"_a, "n_threads"_a);
 }
 

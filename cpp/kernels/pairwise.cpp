@@ -14,24 +14,6 @@ namespace {
 constexpr int kBlockA = kBytes == 64 ? 4 : 2, kBlockB = 4;
 constexpr Index kTile = 128, kChunk = 4096 / kBytes;
 
-template <class Sum>
-MECORE_INLINE double sum_lanes(Sum lanes) {
-  constexpr int kCount = kBytes / sizeof lanes[0];
-  if constexpr (static_cast<decltype(+lanes[0])>(0.5) == 0) {
-    int64_t total = 0;
-    for (int i = 0; i < kCount; ++i) total += lanes[i];
-    return static_cast<double>(total);
-  } else {
-    typedef decltype(+lanes[0]) Quarter __attribute__((vector_size(16)));
-    Quarter parts[kBytes / 16], sum{};
-    std::memcpy(parts, &lanes, kBytes);
-    for (const Quarter& part : parts) sum += part;
-    double total = 0;
-    for (size_t i = 0; i < 16 / sizeof lanes[0]; ++i) total += sum[i];
-    return total;
-  }
-}
-
 // A measure that adds term(a, b) for each vector of features.
 template <class T, class Term>
 struct Plain {

@@ -77,6 +77,24 @@ MECORE_INLINE I32 load_widened(const uint8_t* from) {
 
 MECORE_INLINE F32 to_float(I32 v) { return __builtin_convertvector(v, F32); }
 
+template <class Sum>
+MECORE_INLINE double sum_lanes(Sum lanes) {
+  constexpr int kCount = kBytes / sizeof lanes[0];
+  if constexpr (static_cast<decltype(+lanes[0])>(0.5) == 0) {
+    int64_t total = 0;
+    for (int i = 0; i < kCount; ++i) total += lanes[i];
+    return static_cast<double>(total);
+  } else {
+    typedef decltype(+lanes[0]) Quarter __attribute__((vector_size(16)));
+    Quarter parts[kBytes / 16], sum{};
+    std::memcpy(parts, &lanes, kBytes);
+    for (const Quarter& part : parts) sum += part;
+    double total = 0;
+    for (size_t i = 0; i < 16 / sizeof lanes[0]; ++i) total += sum[i];
+    return total;
+  }
+}
+
 // The nearest grey level, halves upwards.
 template <class T>
 MECORE_INLINE uint8_t to_level(T value) {

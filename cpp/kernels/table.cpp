@@ -18,6 +18,7 @@ extern const Kernels kKernels = {
     squeeze,
     block_histograms,
     pairwise,
+    scatter_product,
     to_grey,
     mix_frames,
     magnify,

@@ -23,6 +23,7 @@ ModeCovariances mode_covariances;
 Squeeze squeeze;
 BlockHistograms block_histograms;
 Pairwise pairwise;
+ScatterProduct scatter_product;
 ToGrey to_grey;
 MixFrames mix_frames;
 Magnify magnify;

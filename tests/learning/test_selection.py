@@ -63,8 +63,11 @@ def test_the_full_gradient_matches_finite_differences(bins):
         apart = sum(1 / ((means[u] - means[v]) ** 2).sum() for u in range(3) for v in range(u))
         return ((outputs - Y[:, None]) ** 2).sum() + 0.3 * w @ w + 5 * apart
 
-    smooth = Smooth(Z.swapaxes(0, 1), one_hot, Selection(theta1=0.3, delta=5))
-    gradient = smooth.gradient(W, smooth.product(W), smooth.separation(W)[1])
+    cells, weights = Z.swapaxes(0, 1).copy(), W.mT.copy()
+    smooth = Smooth(cells, Y.T @ cells, one_hot.sum(0), Selection(theta1=0.3, delta=5))
+    gradient = smooth.gradient(
+        smooth.product(weights), smooth.separation(smooth.outputs(weights))[1]
+    ).mT
     np.testing.assert_allclose(
         gradient.ravel(), approx_fprime(W.ravel(), objective, 1e-8), 1e-4, 1e-3
     )

@@ -99,7 +99,7 @@ class JointSparseSelector(SelectorMixin, BaseEstimator):
         if X.shape[1] % n_cells:
             raise ValueError(f"n_cells={n_cells} does not divide the {X.shape[1]} features")
         chosen = select(X, np.arange(len(X)), codes, n_cells, _settings(Selection, self))
-        self.coef_, self.n_iter_ = chosen.weights, chosen.n_steps
+        self.coef_, self.n_iter_ = chosen.weights.mT, chosen.n_steps
         self._columns, self._factors = chosen.columns(self.power)
         return self
 

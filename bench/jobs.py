@@ -9,12 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+import mecore
 import trees
+from mecore.cli.speed import best_time
 from mecore.evaluation.tables import Table
 from real_faces import packaged_faces
 from recordings import Script
@@ -60,7 +63,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument(
-        "jobs", nargs="*", default=["loso", "network", "predict", "spot", "samm", "scale", "afew"]
+        "jobs",
+        nargs="*",
+        default=["loso", "network", "predict", "spot", "samm", "threads", "scale", "afew"],
     )
     parser.add_argument("--toy", action="store_true")
     arguments = parser.parse_intermixed_args()
@@ -120,11 +125,26 @@ def main() -> None:
     if "scale" in arguments.jobs:
         large = trees.enlarged(folder / "large", tree, *((24, 4) if toy else (2500, 100)))
         extract = "--method", "elcbp", *out, folder / "features.npz"
-        run("extract elcbp, 1 thread", "", "extract", tree, *extract, "--threads", 1)
-        run("extract elcbp", "1.8× of 1 thread", "extract", tree, *extract)
+        run("extract elcbp", "", "extract", tree, *extract)
         run("extract elcbp, 10× the clips", "10× the time", "extract", large, *extract)
         for method in ("lbp-top", "elcbp", "fusion"):
             run(f"{method}, LOSO on 10× the clips", "", "bench", large, "--method", method)
+    if "threads" in arguments.jobs:
+        data = mecore.load_dataset(tree)
+        for method in ("elcbp", "fusion"):
+            one, two = (
+                best_time(partial(mecore.extract, data, method, cache=False, n_threads=n))
+                for n in (1, 2)
+            )
+            rows.append(
+                [
+                    f"mecore.extract with {method}, 2 threads",
+                    f"{two:.2f}",
+                    f"{one / two:.2f}× 1 thread",
+                    "",
+                    "1.8×",
+                ]
+            )
     if "afew" in arguments.jobs:
         afew = trees.enlarged(folder / "afew", tree, *((24, 4) if toy else (1809, 100)))
         run(

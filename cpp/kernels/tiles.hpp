@@ -68,7 +68,7 @@ class Tiling {
  private:
   static constexpr Index kVoxelsPerThread = 1 << 16, kLeastTasks = 8;
   // Rows are taken in stripes through all frames, so that a tile's neighbours stay in the cache.
-  static constexpr Index kStripe = 16;
+  static constexpr Index kStripe = 16, kWide = 512;
 
   template <class Visit>
   void walk_piece(Index band, Index piece, Visit visit) const {
@@ -112,6 +112,10 @@ class Tiling {
         runs[n_runs++] = {int(x - left), int(end - left), band * grid_.x + cell};
         x = end;
         if (x == cell_end) cell_end = cell_start(++cell + 1, grid_.x, valid_.x);
+      }
+      // A wide frame's rows lie too far apart for the processor to foresee the next tile.
+      if (shape_.x > kWide && right + 128 < valid_.x && left % 64 == 0) {
+        for (int i = 0; i < n_rows; ++i) __builtin_prefetch(origin_ + rows[i] + right + 64, 0, 2);
       }
       visit(Tile{origin_ + left, rows, n_rows, runs, n_runs});
     }

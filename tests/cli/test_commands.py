@@ -10,7 +10,7 @@ import pytest
 from made_up import demo, portrait_clip, write_csv, write_dataset, write_video
 from mecore.cli import main
 
-QUICK = ["--method", "lbp-top", "--set", "size=32", "--set", "radius=1,1,1"]
+QUICK = ["--method", "lbp-top", "--set", "size=32", "--set", "radius=1,1,1", "--set", "crop=none"]
 
 
 @pytest.fixture(scope="module")

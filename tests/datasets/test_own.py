@@ -133,3 +133,4 @@ def test_bit_depth_is_settled_once_for_a_dataset(tmp_path):
     for name, level in (("dark", 800), ("bright", 4000)):
         write_frames(tmp_path / name / "x/clip", np.full((3, 8, 8), level, np.uint16))
     assert [clip.max() for clip in mecore.load_dataset(tmp_path)] == [249, 50]
+    assert mecore.load_dataset(tmp_path, value_range=(0, 8000))[0].max() == 128

@@ -99,6 +99,17 @@ def test_a_clip_without_a_face_is_named():
         mecore.extract(data, "lbp-top")
 
 
+def test_a_recording_that_opens_in_black_is_still_cropped(tmp_path):
+    clip = portrait_clip("smile", 0)
+    path = write_video(tmp_path / "fade.avi", [*0 * clip, *clip])
+    late, plain = (
+        mecore.Dataset.from_clips([each]) for each in (mecore.Clip(path, onset=11), clip)
+    )
+    np.testing.assert_array_equal(
+        mecore.extract(late, "lbp-top"), mecore.extract(plain, "lbp-top", crop="face")
+    )
+
+
 def test_a_video_is_decoded_once_for_all_clips_and_methods(tmp_path, monkeypatch):
     rows = [["path", "subject", "label", "onset", "offset"]]
     for subject in range(3):

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import import_module
 
-from mecore.cli.arguments import parser
+from mecore.cli.arguments import parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    arguments = parse(argv)
     # The decoders' own complaints would stand beside our message, which names the clip.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

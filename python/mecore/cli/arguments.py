@@ -1,8 +1,8 @@
 """The commands' arguments. This imports nothing heavy, so that --help is instant."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,7 +19,7 @@ _WORDS = {
 }
 
 
-def parser() -> ArgumentParser:
+def _parser() -> ArgumentParser:
     top = ArgumentParser(
         "mecore", description="Recognise micro-expressions and facial expressions in video."
     )
@@ -114,6 +114,16 @@ def parser() -> ArgumentParser:
     return top
 
 
+def parse(argv: Sequence[str] | None) -> Namespace:
+    """`--set crop=none` is as good as `--crop none`: Python takes both kinds as keywords."""
+    arguments = _parser().parse_args(argv)
+    for key, value in list(getattr(arguments, "set", ())):
+        if key in ("crop", "detector", "seed", "value_range") and hasattr(arguments, key):
+            setattr(arguments, key, value)
+            arguments.set.remove((key, value))
+    return arguments
+
+
 def _dataset(add: Callable[..., Any]) -> None:
     add("--kind", help="table, folders, smic, casme, casme2, samm, ck+, afew or megc2019")
     add("--annotations", metavar="FILE", help="the sheet, if it lies elsewhere")
@@ -121,6 +131,13 @@ def _dataset(add: Callable[..., Any]) -> None:
         "--classes",
         type=_classes,
         help="all, a named set such as 3, a list a,b or a mapping a=x,b=x",
+    )
+    add(
+        "--value-range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the values of black and white",
     )
     add("--variant", help="cropped, selected or raw; for SMIC also hs, vis or nir")
 

@@ -16,7 +16,7 @@ def say(text: str) -> None:
 
 
 def load(arguments: Namespace) -> Dataset:
-    names = ("kind", "annotations", "classes", "variant")
+    names = ("kind", "annotations", "classes", "variant", "value_range")
     return load_dataset(arguments.data, **{name: getattr(arguments, name) for name in names})
 
 

@@ -90,8 +90,8 @@ def _quick_faults(clips: list[Clip]) -> dict[int, str]:
         elif clips[0].path:
             files = frame_files(clips[0])
             check_length(len(files))
-            for path in files.values():
-                check_image(path)
+            for name in files.values():
+                check_image(clips[0].path, name)
     except INPUT_ERRORS as error:
         return dict.fromkeys(range(len(clips)), str(error))
     return {}

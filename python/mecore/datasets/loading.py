@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mecore.datasets.dataset import Dataset
 from mecore.datasets.own import load_folders, load_table
 from mecore.datasets.repairs import repaired
 from mecore.datasets.sheets import TABLES
+from mecore.video.clip import ValueRange
 
 KINDS = ("table", "folders", *BENCHMARKS)
 
@@ -25,6 +27,7 @@ def load_dataset(
     annotations: PathLike | None = None,
     classes: Any = None,
     variant: str | None = None,
+    value_range: ValueRange | None = None,
     skip_bad: bool = False,
 ) -> Dataset:
     """Open a table of clips, folders <subject>/<label>/<clip>, or a benchmark as downloaded.
@@ -42,6 +45,8 @@ def load_dataset(
     variant : str, optional
         "cropped", "selected" or "raw" where a download holds several, and "hs", "vis" or "nir" for
         SMIC. Two words can be joined: "vis-raw".
+    value_range : (low, high), optional
+        The values of black and white in the frames, where their bit depth does not show them.
     skip_bad : bool
         Whether to look for missing and truncated clips now, and leave them out.
     """
@@ -77,6 +82,7 @@ def load_dataset(
     )
     if len(data) == 0:
         raise ValueError(f"{path}: no clips of {kind} were found in the chosen classes")
+    data.entries = [replace(e, clip=replace(e.clip, value_range=value_range)) for e in data.entries]
     data = repaired(data, clamp=benchmark is not None)
     return drop_bad(data, find_bad(data.clips, range(len(data))), True) if skip_bad else data
 

@@ -23,7 +23,7 @@ from mecore.recognition.model_file import as_model
 from mecore.recognition.reliance import reliance
 from mecore.recognition.spotting import Events
 from mecore.video.preparation import Preparation
-from mecore.video.reading import first_frame
+from mecore.video.reading import early_frame
 
 FORMATS = (".png", ".pdf", ".svg")
 _BLUE, _ORANGE, _GREY = "#1f62a8", "#c8560c", "#6b7280"
@@ -213,7 +213,7 @@ def filters(model: Any, most_frames: int = 12) -> Figure:
 
 @_styled
 def preparation(clip: Any, method: Any = DEFAULT, *, crop: str = "auto", **settings: Any) -> Figure:
-    """A clip's first frame, and frames of it as cropped and as each view of a method sees them.
+    """A frame of a clip, and frames of it as cropped and as each view of a method sees them.
 
     It shows a face, which the licences of most datasets restrict.
     """
@@ -228,7 +228,7 @@ def preparation(clip: Any, method: Any = DEFAULT, *, crop: str = "auto", **setti
     figure = Figure(figsize=(7.5, 0.5 + 1.1 * len(views)))
     grid = figure.add_gridspec(len(views), 8)
     source = figure.add_subplot(grid[:, :2], title="source")
-    source.imshow(first_frame(data.clips[0]), cmap="gray", vmin=0, vmax=255)
+    source.imshow(early_frame(data.clips[0]), cmap="gray", vmin=0, vmax=255)
     for row, (name, view) in enumerate(views.items()):
         frames = features.table(view)[0]
         for column, i in enumerate(np.linspace(0, len(frames) - 1, 5).round().astype(int)):

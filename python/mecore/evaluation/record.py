@@ -5,6 +5,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import cv2
@@ -19,7 +20,7 @@ from mecore.datasets.dataset import Dataset
 from mecore.evaluation.result import Result
 from mecore.evaluation.tables import SCORES, comparisons, majority, notes
 from mecore.video.clip import Clip
-from mecore.video.reading import frame_files, is_movie
+from mecore.video.reading import source_files
 
 
 def record(results: Sequence[Result]) -> dict[str, Any]:
@@ -87,7 +88,7 @@ def _content(clip: Clip) -> str:
     if clip.path is None:
         return hashlib.sha256(np.ascontiguousarray(clip.source).data).hexdigest()
     total = hashlib.sha256()
-    for path in [clip.path] if is_movie(clip) else frame_files(clip).values():
+    for path in map(Path, source_files(clip)):
         with path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mecore._checks import listed, number, positive
 from mecore._core import Measure
+from mecore._parallel import gather
 from mecore.learning.kernels import Kernel, Matrix, pairwise
 from mecore.learning.selection import Selection, select
 from mecore.learning.svm import Ballot, Indices, Machine, train
@@ -122,9 +123,12 @@ class Fit:
 
 def _primal(X: NDArray[Any], rows: Indices, coefficients: Matrix) -> NDArray[Any]:
     vectors = np.empty((coefficients.shape[1], X.shape[1]), np.result_type(X, np.float32))
-    step = max(1, 2**18 // max(1, len(rows)))
-    for left in range(0, X.shape[1], step):
+    step = max(1, 2**20 // max(1, len(rows)))
+
+    def fill(left: int) -> None:
         vectors[:, left : left + step] = coefficients.T @ X[rows, left : left + step]
+
+    gather(fill, range(0, X.shape[1], step), local=True)
     return vectors
 
 

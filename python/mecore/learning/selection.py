@@ -173,11 +173,10 @@ class _Cells:
             self.scales.dtype,
         )
         for out, i in zip(features, cells, strict=True):
-            cell = self._cells[self._rows, i]
-            np.subtract(
-                *(each.take(groups, -1) if some else each for each in (cell, self._means[i])),
-                out=out,
-            )
+            cell, mean = self._cells[self._rows, i], self._means[i]
+            if some:
+                cell, mean = cell.take(groups, axis=1), mean[groups]
+            np.subtract(cell, mean, out=out)
             out *= 1 / self.scales[i]
         return features
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from mecore import _core
 from mecore._files import written_whole
 from mecore.video.clip import Clip
-from mecore.video.reading import INPUT_ERRORS, frame_files, is_movie
+from mecore.video.reading import INPUT_ERRORS, source_files
 
 DEFAULT_GB = 5.0
 _ENTRIES = "?" * 40 + ".features"
@@ -46,12 +46,12 @@ def source_key(clip: Clip) -> str | None:
     if clip.path is None:
         return None
     try:
-        paths = [clip.path] if is_movie(clip) else list(frame_files(clip).values())
+        paths = source_files(clip := clip.absolute())
         # The change time also catches an edit that keeps the size and restores the date.
-        states = [(p.name, (s := p.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for p in paths]
+        states = [(p, (s := os.stat(p)).st_size, s.st_mtime_ns, s.st_ctime_ns) for p in paths]  # noqa: PTH116
     except INPUT_ERRORS:
         return None
-    return digest(_code_version(), clip.path.resolve(), clip, states)
+    return digest(_code_version(), clip, states)
 
 
 class FeatureCache:

@@ -19,7 +19,7 @@ from mecore.video.clip import Clip
 from mecore.video.cropping import CROPS, Cropping, Decision, decide, matching
 from mecore.video.faces import DETECTORS
 from mecore.video.preparation import FootageReader
-from mecore.video.reading import INPUT_ERRORS, first_frame, stream
+from mecore.video.reading import INPUT_ERRORS, early_frame, stream
 
 _SAMPLED_CLIPS = 12
 
@@ -38,7 +38,7 @@ class Run:
     progress: bool = False
 
     def __post_init__(self) -> None:
-        one_of("crop", self.crop, CROPS)
+        object.__setattr__(self, "crop", one_of("crop", self.crop or "none", CROPS))
         one_of("detector", self.detector, DETECTORS)
 
     def say(self, text: str) -> None:
@@ -183,8 +183,9 @@ def new_video_cropping(features: Features) -> Cropping:
 
 
 def _sample(data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
-    """First frames of evenly spaced sources."""
-    firsts = [group[0] for group in sources(data.clips, sorted(rows, key=data.ids.__getitem__))]
+    """A frame from each of some evenly spaced sources; of a video, from its earliest clip."""
+    groups = sources(data.clips, sorted(rows, key=data.ids.__getitem__))
+    firsts = [min(group, key=lambda row: data.clips[row].onset or 0) for group in groups]
     count = min(len(firsts), _SAMPLED_CLIPS)
     clips = [data.clips[firsts[i * len(firsts) // count]] for i in range(count)]
     yield from (frame for frame in gather(_sample_frame, clips, local=True) if frame is not None)
@@ -192,7 +193,7 @@ def _sample(data: Dataset, rows: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
 
 def _sample_frame(clip: Clip) -> NDArray[np.uint8] | None:
     try:
-        return first_frame(clip)
+        return early_frame(clip)
     except INPUT_ERRORS:  # reported when the clip is described
         return None
 

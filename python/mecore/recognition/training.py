@@ -112,8 +112,8 @@ class Trainer:
         tables = [
             built.learnt.get(name, features.table(view)) for name, view in method.views.items()
         ]
-        pairs = zip(features.data.entries, features.data.clips, strict=True)
-        depths = [c.value_range[1] for e, c in pairs if c.value_range and not e.clip.value_range]
+        ranges = [clip.value_range or (0, 0) for clip in features.data.clips]
+        depths = [high for low, high in ranges if low == 0 and high > 255]
         return Model(
             _at_training_rate(method, features.rates),
             new_video_cropping(features),

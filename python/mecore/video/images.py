@@ -53,10 +53,13 @@ def read_image(path: Path) -> NDArray[Any]:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
 
-def check_image(path: Path) -> None:
+def check_image(folder: Path, name: str) -> None:
     """Raise if the file is cut short, without decoding one that ends as its format should."""
-    with path.open("rb", buffering=0) as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 8))
-        if file.read().endswith(_ENDINGS):
-            return
-    read_image(path)
+    # Plain descriptors: this runs for every frame of a dataset, and holds the GIL in between.
+    file = os.open(f"{folder}/{name}", os.O_RDONLY)
+    try:
+        ending = os.pread(file, 8, max(0, os.fstat(file).st_size - 8))
+    finally:
+        os.close(file)
+    if not ending.endswith(_ENDINGS):
+        read_image(folder / name)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -79,24 +81,35 @@ def named(error: Exception, name: object) -> Exception:
     return kind(f"{name}: {error}")
 
 
-def frame_files(clip: Clip) -> dict[int, Path]:
-    """The files of a clip in a frame folder, by frame number."""
+def frame_files(clip: Clip) -> dict[int, str]:
+    """The file names of a clip in a frame folder, by frame number."""
     names = list_frames(clip.source)
     _check_span(clip, min(names), max(names))
-    files = {number: clip.source / name for number, name in names.items() if clip.holds(number)}
+    files = {number: name for number, name in names.items() if clip.holds(number)}
     if not files:
         raise ValueError("the folder holds none of these frames")
     return files
 
 
-def first_frame(clip: Clip) -> Frames:
-    """The clip's first frame; of a video, the file's, which takes no decoding up to the onset."""
+def early_frame(clip: Clip, position: int = 7) -> Frames:
+    """A frame soon after the onset, past any fade from black; the last, if there are fewer."""
     if not is_movie(clip):
-        frame = next(stills(clip))[1]
+        *_, (_, frame) = islice(stills(clip), position + 1)
         return as_frames(frame[None], clip.value_range)[0] if clip.path else frame
+    onset, colour = clip.onset or 1, None
     with Movie(clip.source) as movie:
-        next(iter(movie))
-        return movie.grey()
+        for number in islice(movie, min(onset + position, clip.offset or onset + position)):
+            colour = movie.colour() if number >= onset else None
+    if colour is None:
+        raise ValueError("the video ends before the onset")
+    return cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)
+
+
+def source_files(clip: Clip) -> list[str]:
+    """The paths of all files that a clip is read from."""
+    if is_movie(clip):
+        return [str(clip.path)]
+    return [f"{clip.path}/{name}" for name in frame_files(clip).values()]
 
 
 def is_movie(clip: Clip) -> bool:
@@ -132,9 +145,9 @@ def stills(clip: Clip, n_threads: int | None = 1) -> Iterator[tuple[int, NDArray
         return
     files = frame_files(clip)
     if n_threads == 1:
-        yield from ((number, read_image(path)) for number, path in files.items())
+        yield from ((number, read_image(clip.path / name)) for number, name in files.items())
         return
-    numbers, paths = list(files), list(files.values())
+    numbers, paths = list(files), [clip.path / name for name in files.values()]
     for start in range(0, len(paths), _BATCH):
         images = _read_images(paths[start : start + _BATCH], n_threads)
         yield from zip(numbers[start : start + _BATCH], images, strict=True)

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from mecore.video.clip import Clip
 from mecore.video.images import is_hidden, is_image
 
 _DEEPEST = 9
-_VARIANTS = {"cropped": "crop|preprocessed", "selected": "selected", "raw": ""}
+_VARIANTS = {"cropped": "(?<!un)crop|preprocessed", "selected": "selected", "raw": ""}
 _SHEET_COLUMNS = {
     "subject": ("subject",),
     "clip": ("filename",),
@@ -83,23 +83,23 @@ class Download:
             tree = clip.parents[depth]
             above = min(self.root.absolute(), tree, key=lambda path: len(path.parts)).parent
             names = tree.relative_to(above).as_posix()
-            aligned = any(name.startswith("reg_") for name in self.folders[clip])
             variant = next(v for v, words in _VARIANTS.items() if re.search(words, names, re.I))
-            trees["cropped" if aligned else variant][tree].append(clip)
+            trees["cropped" if self._aligned(clip) else variant][tree].append(clip)
         wanted = [word for word in self.words() if word in _VARIANTS] or list(_VARIANTS)
         for variant in wanted + ["selected"] * (wanted == ["raw"]):
             if variant in trees:
                 tree = max(trees[variant], key=lambda each: len(trees[variant][each]))
                 # Parts of one variant may lie side by side, as CASME's sections A and B do.
                 parts = [tree, *(other for other in trees[variant] if other != tree)]
-                return (
-                    tree,
-                    [c for part in parts for c in trees[variant][part]],
-                    variant == "cropped",
-                )
+                chosen = [clip for part in parts for clip in trees[variant][part]]
+                return tree, chosen, all(map(self._aligned, chosen))
         raise ValueError(
             f"{self.root}: no {' or '.join(wanted)} frame folders of this dataset were found"
         )
+
+    def _aligned(self, clip: Path) -> bool:
+        """The publishers' crops are named reg_*. A folder's name is no proof of cropping."""
+        return any(name.startswith("reg_") for name in self.folders[clip])
 
     def words(self) -> list[str]:
         return re.findall(r"[a-z]+", (self.variant or "").lower())
@@ -117,7 +117,7 @@ class Benchmark:
     recognises: Callable[[Download], object]
     load: Callable[[Download], Dataset]
     class_sets: Mapping[str, ClassSet]  # the first is the default
-    variants: tuple[str, ...] = field(default=tuple(_VARIANTS))
+    variants: tuple[str, ...] = tuple(_VARIANTS)
 
 
 def same(counts: Mapping[str, int], *versions: Mapping[str, int]) -> ClassSet:

@@ -43,7 +43,11 @@ def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False)
     """Missing, short and truncated sources; with `thorough`, all that decoding shows."""
     groups = sources(clips, rows)
     tasks = [[clips[row] for row in group] for group in groups]
-    faults = gather(_decoding_faults if thorough else _quick_faults, tasks, local=True)
+    # A look at each frame file is so brief that threads would only queue for the GIL.
+    in_turn = not thorough and not any(is_movie(task[0]) for task in tasks)
+    faults = gather(
+        _decoding_faults if thorough else _quick_faults, tasks, local=True, heavy=in_turn
+    )
     return {
         group[i]: fault
         for group, own in zip(groups, faults, strict=True)

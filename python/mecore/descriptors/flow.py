@@ -12,11 +12,11 @@ from mecore.video.clip import ValueRange
 from mecore.video.grey import Frames, as_frames, check_length
 from mecore.video.steadying import (
     estimate_apex,
-    follow,
+    head_poses,
     inner_weight,
     small_flow,
     softened,
-    unmoved,
+    warp,
     without_head,
 )
 
@@ -96,9 +96,9 @@ def region_flow(
     first = clip[0].astype(np.float32)
     periods = np.arange(len(clip) - 1) * cells[0] // (len(clip) - 1)
     changes = np.zeros((cells[0], *first.shape), np.float32)
-    for frame, (pose, _), period in zip(clip[1:], follow(clip)[1:], periods, strict=True):
-        changes[period] += unmoved(frame.astype(np.float32), pose) - first
-    changes /= np.bincount(periods)[:, None, None]
+    for frame, pose, period in zip(clip[1:], head_poses(clip)[1:], periods, strict=True):
+        changes[period] += warp(frame.astype(np.float32), pose, frame.shape)
+    changes = changes / np.bincount(periods).astype(np.float32)[:, None, None] - first
 
     unit = min(first.shape) / 128
     blur, window, light = max(0.5, 0.7 * unit), *((2 * round(n * unit) + 1,) * 2 for n in (5, 20))

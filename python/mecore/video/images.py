@@ -41,7 +41,8 @@ def list_frames(folder: Path) -> dict[int, str]:
 def read_image(path: Path) -> NDArray[Any]:
     """One frame in grey, at the depth of the file."""
     # imread would pad a truncated JPEG with grey; imdecode refuses it.
-    data = np.frombuffer(path.read_bytes(), np.uint8)
+    with path.open("rb", buffering=0) as file:
+        data = np.frombuffer(file.read(), np.uint8)
     # JPEG stores the BT.601 grey itself, so its colour need not be decoded.
     colours = cv2.IMREAD_GRAYSCALE if data[:2].tobytes() == b"\xff\xd8" else cv2.IMREAD_ANYCOLOR
     try:

@@ -1,6 +1,6 @@
 """Following the head to a fraction of a pixel, to steady it and to see what else moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cv2
@@ -112,29 +112,36 @@ class Aligner:
         return picture.reshape(_CELLS, size, _CELLS, size).swapaxes(1, 2).reshape(_CELLS**2, -1)
 
 
-def follow(clip: Frames) -> list[tuple[Pose, Picture]]:
+def follow(clip: Frames) -> Iterator[tuple[Pose, Picture]]:
     """Each frame's pose and difference from the first frame, at SIDE × SIDE pixels."""
-    pictures = (softened(resize_frame(frame, (SIDE, SIDE))) for frame in clip)
-    aligner = Aligner(next(pictures))
-    found: list[tuple[Pose, Picture]] = [(np.eye(2, 3), np.zeros_like(aligner.reference))]
-    for picture in pictures:
-        found.append(aligner.align(picture, found[-1][0]))
-    return found
+    # The frames are blurred as one tall picture, in few calls, so that threads seldom wait for the
+    # GIL. Mirrored rows keep them apart.
+    small = np.pad(
+        [resize_frame(frame, (SIDE, SIDE)) for frame in clip], ((0, 0), (4, 4), (0, 0)), "reflect"
+    )
+    pictures = softened(small.reshape(-1, SIDE)).reshape(small.shape)[:, 4:-4]
+    aligner, pose = Aligner(pictures[0]), np.eye(2, 3)
+    yield pose, np.zeros_like(pictures[0])
+    for picture in pictures[1:]:
+        pose, rest = aligner.align(picture, pose)
+        yield pose, rest
 
 
-def unmoved(frame: NDArray[Any], pose: Pose) -> Any:
-    """A frame of any size, with the head put back from a pose that `follow` gave."""
-    shrink = SIDE / np.array(frame.shape[::-1])
+def head_poses(clip: Frames) -> NDArray[np.float64]:
+    """Each frame's pose, in the clip's own pixels."""
+    poses = np.array([pose for pose, _ in follow(clip)])
+    shrink = SIDE / np.array(clip.shape[:0:-1])
     shift = (shrink - 1) / 2
-    linear = pose[:, :2] * shrink / shrink[:, None]
-    offset = (pose[:, :2] @ shift + pose[:, 2] - shift) / shrink
-    return warp(frame, np.column_stack([linear, offset]), frame.shape)
+    offsets = (poses[..., :2] @ shift + poses[..., 2] - shift) / shrink
+    return np.dstack([poses[..., :2] * shrink / shrink[:, None], offsets])
 
 
 def steady(video: Any, *, value_range: ValueRange | None = None) -> Frames:
     """Warp every frame of a face clip so that the head stays where it is in the first."""
     clip = as_frames(video, value_range)
-    return np.stack([unmoved(f, pose) for f, (pose, _) in zip(clip, follow(clip), strict=True)])
+    return np.stack(
+        [warp(f, pose, f.shape) for f, pose in zip(clip, head_poses(clip), strict=True)]
+    )
 
 
 def estimate_apex(video: Any, *, value_range: ValueRange | None = None) -> int:

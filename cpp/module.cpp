@@ -303,27 +303,33 @@ Array<uint8_t> magnify(const Array<uint8_t>& array, const std::vector<float>& ga
   return out;
 }
 
-Array<float> align(const Array<float>& reference, const Array<float>& basis,
-                   const Array<float>& hessians, const Array<float>& texture,
-                   const Array<float>& prior, const Array<float>& damping,
-                   const Array<float>& picture, double tolerance, Array<double>& pose,
-                   Array<double>& lighting) {
+// Aligns the pictures in turn, each starting from the pose of the one before.
+py::tuple align(const Array<float>& reference, const Array<float>& basis,
+                const Array<float>& hessians, const Array<float>& texture,
+                const Array<float>& prior, const Array<float>& damping,
+                const Array<float>& pictures, double tolerance, const Array<double>& pose,
+                Array<double>& lighting) {
   constexpr Index side = Template::kSide, cells = Template::kCells, terms = Template::kTerms;
   require(reference.size() == side * side && basis.size() == terms * side * side &&
               hessians.size() == cells * terms * terms && texture.size() == cells &&
               prior.size() == cells && damping.size() == terms && pose.size() == 6 &&
               lighting.size() == 4,
           "wrong size of template");
-  require(picture.ndim() == 2 && picture.shape(0) == picture.shape(1) && picture.shape(0) >= 2 &&
-              picture.shape(0) <= 1024,
-          "expected a square picture");
-  Array<float> rest({side, side});
-  run(kernels->align,
-      Template{reference.data(), basis.data(), hessians.data(), texture.data(), prior.data(),
-               damping.data()},
-      picture.data(), static_cast<int>(picture.shape(0)), tolerance, pose.mutable_data(),
-      lighting.mutable_data(), rest.mutable_data());
-  return rest;
+  const Axes shape = shape_of(pictures);
+  require(shape.y == shape.x && shape.x >= 2 && shape.x <= 1024, "expected square pictures");
+  const Template to{reference.data(), basis.data(), hessians.data(),
+                    texture.data(),   prior.data(), damping.data()};
+  Array<double> poses({shape.t, Index{2}, Index{3}});
+  Array<float> rests({shape.t, side, side});
+  const auto each = [&](const double* last, double* next, double* light, float* rest) {
+    for (Index t = 0; t < shape.t; ++t, last = next, next += 6) {
+      std::copy_n(last, 6, next);
+      kernels->align(to, pictures.data() + t * shape.y * shape.x, static_cast<int>(shape.x),
+                     tolerance, next, light, rest + t * side * side);
+    }
+  };
+  run(each, pose.data(), poses.mutable_data(), lighting.mutable_data(), rests.mutable_data());
+  return py::make_tuple(poses, rests);
 }
 
 py::arg exact(const char* name) { return py::arg(name).noconvert(); }
@@ -391,7 +397,7 @@ void bind_learning(py::module_& m) {
 
 void bind_video(py::module_& m) {
   m.def("align", align, exact("reference"), exact("basis"), exact("hessians"), exact("texture"),
-        exact("prior"), exact("damping"), exact("picture"), "tolerance"_a, exact("pose"),
+        exact("prior"), exact("damping"), exact("pictures"), "tolerance"_a, exact("pose"),
         exact("lighting"));
   m.def("to_grey", to_grey, exact("pixels"), "low"_a, "scale"_a);
   m.def("mix_frames", mix_frames, exact("clip"), exact("weights"), "n_threads"_a);

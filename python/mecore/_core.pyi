@@ -85,9 +85,9 @@ def align(
     texture: _Floats,
     prior: _Floats,
     damping: _Floats,
-    picture: _Floats,
+    pictures: _Floats,
     tolerance: float,
     pose: _Doubles,
     lighting: _Doubles,
-) -> _Floats: ...
+) -> tuple[_Doubles, _Floats]: ...
 def scatter_product(features: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]: ...

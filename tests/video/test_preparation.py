@@ -104,7 +104,9 @@ def test_the_aligner_recovers_a_pose_and_the_lighting(target):
         picture, pose, (64, 64), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
     aligner = Aligner(reference)
-    found, rest = aligner.align(0.9 * picture + 7, np.array([[1.0, 0, 12], [0, 1, 12]]), 1e-3)
+    (found,), (rest,) = aligner.align(
+        0.9 * picture[None] + 7, np.array([[1.0, 0, 12], [0, 1, 12]]), 1e-3
+    )
     np.testing.assert_allclose(found, pose, atol=0.01)
     assert aligner.contrast == pytest.approx(0.9, abs=0.01) and abs(rest).mean() < 0.1
 

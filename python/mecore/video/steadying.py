@@ -1,6 +1,6 @@
 """Following the head to a fraction of a pixel, to steady it and to see what else moves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -101,10 +101,10 @@ class Aligner:
         """Of the last picture, against the reference's."""
         return 1 + float(self._lighting[2]) / 100
 
-    def align(self, picture: Picture, pose: Pose, tolerance: float = 0.03) -> tuple[Pose, Picture]:
-        """Improve on `pose`. Also gives what differs from the reference after pose and lighting."""
-        pose = pose.copy()
-        return pose, _core.align(*self._template, picture, tolerance, pose, self._lighting)
+    def align(self, pictures: Picture, pose: Pose, tolerance: float = 0.03) -> tuple[Pose, Picture]:
+        """For each of a stack of pictures, starting from `pose`: its pose, and what differs from
+        the reference after pose and lighting."""
+        return _core.align(*self._template, pictures, tolerance, pose, self._lighting)
 
     @staticmethod
     def _cells(picture: Picture) -> Picture:
@@ -112,24 +112,22 @@ class Aligner:
         return picture.reshape(_CELLS, size, _CELLS, size).swapaxes(1, 2).reshape(_CELLS**2, -1)
 
 
-def follow(clip: Frames) -> Iterator[tuple[Pose, Picture]]:
-    """Each frame's pose and difference from the first frame, at SIDE × SIDE pixels."""
-    # The frames are blurred as one tall picture, in few calls, so that threads seldom wait for the
-    # GIL. Mirrored rows keep them apart.
-    small = np.pad(
-        [resize_frame(frame, (SIDE, SIDE)) for frame in clip], ((0, 0), (4, 4), (0, 0)), "reflect"
-    )
-    pictures = softened(small.reshape(-1, SIDE)).reshape(small.shape)[:, 4:-4]
-    aligner, pose = Aligner(pictures[0]), np.eye(2, 3)
-    yield pose, np.zeros_like(pictures[0])
-    for picture in pictures[1:]:
-        pose, rest = aligner.align(picture, pose)
-        yield pose, rest
+def follow(clip: Frames) -> tuple[Pose, Picture]:
+    """The frames' poses and differences from the first frame, at SIDE × SIDE pixels."""
+    # The frames are treated as one tall picture, in few calls, so that threads seldom wait for the
+    # GIL. Shrinking by area does not mix them, and mirrored rows keep the blur from doing so.
+    if clip.shape[1] % SIDE == 0 and clip.shape[2] >= SIDE:
+        small = resize_frame(clip.reshape(-1, clip.shape[2]), (len(clip) * SIDE, SIDE))
+    else:
+        small = np.array([resize_frame(frame, (SIDE, SIDE)) for frame in clip])
+    small = np.pad(small.reshape(-1, SIDE, SIDE), ((0, 0), (4, 4), (0, 0)), "reflect")
+    pictures = softened(small.reshape(-1, SIDE)).reshape(small.shape)[:, 4:-4].copy()
+    return Aligner(pictures[0]).align(pictures, np.eye(2, 3))
 
 
-def head_poses(clip: Frames) -> NDArray[np.float64]:
+def head_poses(clip: Frames) -> Pose:
     """Each frame's pose, in the clip's own pixels."""
-    poses = np.array([pose for pose, _ in follow(clip)])
+    poses = follow(clip)[0]
     shrink = SIDE / np.array(clip.shape[:0:-1])
     shift = (shrink - 1) / 2
     offsets = (poses[..., :2] @ shift + poses[..., 2] - shift) / shrink
@@ -149,7 +147,7 @@ def estimate_apex(video: Any, *, value_range: ValueRange | None = None) -> int:
     clip = as_frames(video, value_range)
     check_length(len(clip), 2)
     rim = SIDE // 12
-    energy = np.array([np.mean(rest[rim:-rim, rim:-rim] ** 2) for _, rest in follow(clip)])
+    energy = np.mean(follow(clip)[1][:, rim:-rim, rim:-rim] ** 2, axis=(1, 2))
     smooth = cv2.GaussianBlur(
         energy[None, 1:], (0, 1), len(clip) / 25, borderType=cv2.BORDER_REPLICATE
     )

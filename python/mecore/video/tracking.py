@@ -125,7 +125,7 @@ class Track:
         if moment.frame.shape != self._shape:
             return False
         picture = self._look(moment.frame)
-        pose, rest = self._aligner.align(picture, self._pose, tolerance=0.12)
+        (pose,), (rest,) = self._aligner.align(picture[None], self._pose, tolerance=0.12)
         contrast = self._aligner.contrast
         if not contrast > 0.5 or np.vdot(rest * self._weight, rest) > 1.2 * self._energy:
             return False

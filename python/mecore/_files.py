@@ -38,16 +38,16 @@ def written_whole(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def csv_writer(file: BinaryIO) -> Iterator[Callable[..., None]]:
-    """Gives write(cells, numbers=""). A spreadsheet will not take a text cell for a formula."""
+    """Gives write(cells, numbers=()). A spreadsheet will not take a text cell for a formula."""
     text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     writer = csv.writer(text, lineterminator="\r\n")
 
-    def write(cells: Iterable[Any], numbers: str = "") -> None:
+    def write(cells: Iterable[Any], numbers: Iterable[str] = ()) -> None:
         safe = [
             "'" + c if isinstance(c, str) and c.lstrip().startswith(tuple("=+-@")) else c
             for c in cells
         ]
-        writer.writerow(safe + numbers.split(",") if numbers else safe)
+        writer.writerow([*safe, *numbers])
 
     try:
         yield write

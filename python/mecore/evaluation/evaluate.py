@@ -18,7 +18,7 @@ from mecore.evaluation.result import Origin, Result
 from mecore.evaluation.statistics import shuffled_labels
 from mecore.learning.kernels import Matrix
 from mecore.learning.metrics import confusion, uf1
-from mecore.learning.tuning import INNER_FOLDS, Fold, combinations, probabilities
+from mecore.learning.tuning import Fold, combinations, probabilities
 from mecore.recognition.extraction import Features, Run, extract_views
 from mecore.recognition.method import Method
 from mecore.recognition.methods import DEFAULT, resolve
@@ -160,7 +160,7 @@ def run_methods(
     results = []
     for method in methods:
         start = time.perf_counter()
-        trainer = make_trainer(method, features)
+        trainer = Trainer(method, features)
         if test is not None:
             own = [_across(trainer, method, features, test, run, seed)]
         else:
@@ -178,14 +178,6 @@ def run_methods(
             result.notes += [SWEPT] * ("=" in method.name)
         results += own
     return results
-
-
-def make_trainer(method: Method, features: Features) -> Trainer:
-    data = features.data
-    classes, y = encode_labels(data.labels, data.name)
-    return Trainer(
-        method, features, classes, y, data.subjects, INNER_FOLDS if data.subjects is None else None
-    )
 
 
 def _run_fold(fold: Fold, trainer: Trainer) -> Outcome:

@@ -14,14 +14,13 @@ from typing import Any
 from mecore._checks import listed
 from mecore._files import PathLike
 from mecore.evaluation import figures
-from mecore.evaluation.evaluate import make_trainer
 from mecore.evaluation.record import record, write_predictions
 from mecore.evaluation.result import Result
 from mecore.evaluation.tables import all_tables, headline, markdown_text, notes
 from mecore.recognition.extraction import extract_views
 from mecore.recognition.model import Model
 from mecore.recognition.reliance import reliance
-from mecore.recognition.training import all_views
+from mecore.recognition.training import Trainer, all_views
 
 _FILES = ("results.json", "predictions.csv", "table.md", "table.tex", "report.html", "figures")
 _MOST_DETAILED = 20  # a long sweep gets figures for its first rows only
@@ -178,10 +177,13 @@ def _figures(results: list[Result], faces: bool) -> Iterator[tuple[int, str, str
 def _models(results: list[Result]) -> Iterator[Model | None]:
     """A model of all clips for each result of the main protocol. It serves only the figures."""
     origins = [r.origin if r.protocol == results[0].protocol else None for r in results]
-    methods = [origin.method for origin in origins if origin]
-    if origins[0]:
-        run = replace(origins[0].run, progress=False)
-        features = extract_views(origins[0].data, all_views(methods), run)
+    if origins[0] is None:
+        yield from [None] * len(origins)
+        return
+    views = all_views([origin.method for origin in origins if origin])
+    features = extract_views(origins[0].data, views, replace(origins[0].run, progress=False))
     for origin in origins:
-        usable = origin and origins[0] and origin.method.classifier is None
-        yield make_trainer(origin.method, features).model(features) if origin and usable else None
+        if origin and origin.method.classifier is None:
+            yield Trainer(origin.method, features).model(features)
+        else:
+            yield None

@@ -59,15 +59,19 @@ def group_folds(y: Indices, groups: NDArray[Any], count: int) -> list[Fold]:
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
 
 
-def inner_folds(
-    y: Indices, groups: NDArray[Any] | None, rows: Indices, cv: Any = None
-) -> list[Fold]:
-    """Folds of `rows`: none if they hold one group. `cv` is a count, a splitter or index pairs."""
+def require_groups(groups: NDArray[Any] | None, cv: Any) -> None:
     if cv is None and groups is None:
         raise ValueError(
             "tuning and calibrating need groups (the subject of each clip) or an explicit cv, "
             "so that no person is on both sides of an inner fold"
         )
+
+
+def inner_folds(
+    y: Indices, groups: NDArray[Any] | None, rows: Indices, cv: Any = None
+) -> list[Fold]:
+    """Folds of `rows`: none if they hold one group. `cv` is a count, a splitter or index pairs."""
+    require_groups(groups, cv)
     if cv is None or isinstance(cv, Integral):
         rows = _sample(y, rows)
         count = INNER_FOLDS if cv is None else whole("cv", cv, 2)

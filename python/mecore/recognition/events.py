@@ -151,17 +151,12 @@ def _half_width(course: NDArray[Any]) -> float:
 def _region(place: int, strength: NDArray[Any]) -> str:
     """Left and right are those of the picture."""
     y, x = _Y.flat[place], _X.flat[place] - 0.5
-    name = (
-        "brow"
-        if y < 0.33
-        else "eye"
-        if y < 0.45
-        else "mouth"
-        if y > 0.66
-        else "nose"
-        if abs(x) < 0.15
-        else "cheek"
-    )
+    if y < 0.45:
+        name = "brow" if y < 0.33 else "eye"
+    elif y > 0.66:
+        name = "mouth"
+    else:
+        name = "nose" if abs(x) < 0.15 else "cheek"
     opposite = strength.reshape(POINTS, POINTS)[place // POINTS, ::-1][place % POINTS]
     if name == "nose" or abs(x) < 0.06 or opposite > 0.45 * strength[place]:
         return name if name in ("nose", "mouth") else f"{name}s"

@@ -40,9 +40,8 @@ def extract(
     """
     run = Run(crop, detector, None, cache, progress)
     with openmp_threads(n_threads):
-        return extract_features(as_dataset(data), method, model and as_model(model), run, settings)[
-            1
-        ]
+        _, X = extract_features(as_dataset(data), method, model and as_model(model), run, settings)
+    return X
 
 
 def extract_features(
@@ -93,13 +92,9 @@ def write_features(path: Path, data: Dataset, X: NDArray[Any]) -> None:
             with csv_writer(file) as write:
                 write(["id", "subject", "label", *(f"f{i}" for i in range(X.shape[1]))])
                 for *names, row in zip(*columns.values(), X, strict=True):
-                    write(names, _numbers(row))
+                    write(names, [f"{value:.9g}" for value in row.tolist()])
         else:
             _write_libsvm(path, file, data, X, columns)
-
-
-def _numbers(row: NDArray[Any]) -> str:
-    return ("%.9g," * len(row))[:-1] % tuple(row.tolist())
 
 
 def _write_libsvm(

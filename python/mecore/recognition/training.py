@@ -13,7 +13,14 @@ from mecore.descriptors.pcanet import Network, learn_network
 from mecore.learning.kernels import Matrix
 from mecore.learning.multikernel import Channel, Learner, class_factors
 from mecore.learning.svm import Indices
-from mecore.learning.tuning import INNER_FOLDS, Choice, choose, combinations, inner_folds
+from mecore.learning.tuning import (
+    INNER_FOLDS,
+    Choice,
+    choose,
+    combinations,
+    inner_folds,
+    require_groups,
+)
 from mecore.recognition.external import ExternalLearner
 from mecore.recognition.extraction import Features, Run, extract_views, new_video_cropping
 from mecore.recognition.method import DESCRIPTORS, Method, View
@@ -66,15 +73,13 @@ class Trainer:
     """A method on a dataset's features. What holds nothing learnt is computed once, here."""
 
     def __init__(
-        self,
-        method: Method,
-        features: Features,
-        classes: NDArray[Any],
-        y: Indices,
-        groups: Any,
-        cv: Any = None,
+        self, method: Method, features: Features, labels: Any = None, cv: Any = None
     ) -> None:
-        self.classes, self.y, self.groups, self.cv = classes, y, groups, cv
+        """`labels` gives the dataset's labels in their own type, where that is not text."""
+        data = features.data
+        self.classes, self.y = encode_labels(data.labels if labels is None else labels, data.name)
+        self.groups = data.subjects
+        self.cv = INNER_FOLDS if cv is None and self.groups is None else cv
         self._variants = variants(method)
         self.heavy = any(view.network for view in all_views([method]))
         made: dict[tuple[int, str], Channel] = {}
@@ -186,15 +191,12 @@ def encode_labels(labels: Any, name: str) -> tuple[NDArray[Any], Indices]:
 
 
 def train(method: Method, data: Dataset, run: Run, labels: Any = None, cv: Any = None) -> Model:
-    """Train on a whole dataset. `labels` gives its labels in their own type, where not text."""
+    """Train on a whole dataset, once it is known to allow calibration."""
     encode_labels(data.labels, data.name)
-    unnamed = data.subjects is None and data.protocol == "split"
-    cv = INNER_FOLDS if cv is None and unnamed else cv
-    if not inner_folds(
-        np.zeros(len(data), np.intp), data.subjects, np.arange(len(data)), None if cv is None else 2
-    ):
+    if data.protocol != "split":  # a benchmark that comes with its split may name no subjects
+        require_groups(data.subjects, cv)
+    if data.subjects is not None and len(set(data.subjects)) < 2:
         raise ValueError(f"{data.name} has a single subject; calibration needs at least two")
     check_settings([method])
     features = extract_views(data, all_views([method]), run)
-    classes, y = encode_labels(features.data.labels if labels is None else labels, data.name)
-    return Trainer(method, features, classes, y, features.data.subjects, cv).model(features)
+    return Trainer(method, features, labels, cv).model(features)

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "faces.hpp"
+
 namespace mecore {
 
 using Index = std::ptrdiff_t;
@@ -75,16 +77,6 @@ struct Filters {
   bool separable;
 };
 
-// A reference picture, with what aligning other pictures to it needs.
-struct Template {
-  static constexpr int kSide = 64, kCells = 64, kTerms = 10;
-  const float* reference;
-  const float* basis;            // (terms, side, side): six of motion, four of light
-  const float* hessians;         // (cells, terms, terms)
-  const float *texture, *prior;  // (cells)
-  const float* damping;          // (terms)
-};
-
 enum class Measure { kDot, kSquaredDistance, kChiSquared, kIntersection };
 enum class Element { kUint8, kUint16, kFloat32, kFloat64 };
 
@@ -121,9 +113,12 @@ using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* ou
 using Magnify = void(Clip clip, const float* gains, int n_levels, float fast_rate, float slow_rate,
                      float* means, bool first, uint8_t* out);
 
-using Align = void(Template to, const float* picture, int side, double tolerance, double* pose,
-                   double* lighting, float* rest);
-using Resample = void(Clip frame, const double* pose, Axes shape, Element element, void* out);
+using AlignToFirst = void(const uint8_t* pictures, Index count, const float* weight,
+                          faces::Affine* poses, float* misfits);
+using TakeReference = void(Clip frame, faces::Affine placement, const float* weight,
+                           faces::Head* head);
+using FollowHead = void(Clip frame, faces::Head* head, faces::Affine* placement, float* misfit);
+using Resample = void(Clip frame, faces::Affine pose, Axes shape, Element element, void* out);
 
 struct Kernels {
   const char* name;
@@ -142,7 +137,9 @@ struct Kernels {
   ToGrey* to_grey;
   MixFrames* mix_frames;
   Magnify* magnify;
-  Align* align;
+  AlignToFirst* align_to_first;
+  TakeReference* take_reference;
+  FollowHead* follow_head;
   Resample* resample;
 };
 

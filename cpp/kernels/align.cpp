@@ -1,135 +1,127 @@
-// Inverse compositional Lucas-Kanade for an affine pose and the lighting (faces/dense.py).
+// Following a head to a fraction of a pixel: through small pictures of a clip, or frame by frame.
 //
-// A step warps the picture bilinearly, with its border repeated, and takes away the reference and
-// the lighting so far. What is left is fitted by the ten basis images, in least squares that weigh
-// each cell by prior / (1 + misfit / (3 * median misfit))^2. Steps end when the motion found is
-// below `tolerance` pixels. Sums run in one order on every target.
-#include "target.hpp"
+// Pictures are first blurred by a Gaussian of one pixel, with their borders mirrored. Sums run in
+// one order on every target.
+#include "rigid_fit.hpp"
 
 namespace mecore::MECORE_TARGET {
 namespace {
 
-constexpr int kSide = Template::kSide, kPixels = kSide * kSide, kTerms = Template::kTerms;
-constexpr int kCell = 8, kAcross = kSide / kCell, kCells = Template::kCells;
-constexpr int kMotionTerms = 6, kMostSteps = 8;
+// A head is looked for in its last crop and a margin, into which it may have moved.
+constexpr int kMargin = 8, kViewSide = kSide + 2 * kMargin;
+constexpr Affine kIdentity{{{1, 0, 0}, {0, 1, 0}}};
 
-void warp(const float* __restrict picture, int side, const double* pose, float* __restrict out) {
-  const float limit = side - 1;
-  const auto inside = [=](float place) { return lesser(place > 0 ? place : 0, limit); };
-  for (int y = 0; y < kSide; ++y) {
-    const float x_step = pose[0], x_start = pose[1] * y + pose[2];
-    const float y_step = pose[3], y_start = pose[4] * y + pose[5];
-    int corner[kSide];
-    float right[kSide], down[kSide];
-    for (int x = 0; x < kSide; ++x) {
-      const float u = inside(x_start + x_step * x), v = inside(y_start + y_step * x);
-      const int left = lesser(int(u), side - 2), top = lesser(int(v), side - 2);
-      corner[x] = top * side + left;
-      right[x] = u - left;
-      down[x] = v - top;
-    }
-    for (int x = 0; x < kSide; ++x) {
-      const float* at = picture + corner[x];
-      const float upper = at[0] + right[x] * (at[1] - at[0]);
-      const float lower = at[side] + right[x] * (at[side + 1] - at[side]);
-      out[y * kSide + x] = upper + down[x] * (lower - upper);
-    }
+constexpr int kBlurRadius = 4;
+constexpr float kBlurTaps[kBlurRadius + 1] = {0.39894347f, 0.24197145f, 0.05399113f, 0.00443186f,
+                                              0.00013383f};
+
+// out[i] = the blur of in[i] along an axis whose neighbours lie `step` apart.
+void blur_run(const float* __restrict in, int step, int count, float* __restrict out) {
+  for (int i = 0; i < count; ++i) {
+    float sum = kBlurTaps[0] * in[i];
+    for (int k = 1; k <= kBlurRadius; ++k)
+      sum += kBlurTaps[k] * (in[i - k * step] + in[i + k * step]);
+    out[i] = sum;
   }
 }
 
-void subtract(const float* __restrict image, float factor, float* __restrict rest) {
-  for (int i = 0; i < kPixels; ++i) rest[i] -= factor * image[i];
+// `out` may be `in`.
+template <int kLength, class T>
+void soften(const T* in, float* out) {
+  constexpr int kPadded = kLength + 2 * kBlurRadius, kLast = kLength - 1;
+  float padded_rows[kPadded * kLength];
+  float* rows = padded_rows + kBlurRadius * kLength;
+  for (int y = 0; y < kLength; ++y) {
+    float padded_line[kPadded];
+    float* line = padded_line + kBlurRadius;
+    for (int x = -kBlurRadius; x < 0; ++x) line[x] = in[y * kLength - x];
+    for (int x = 0; x < kLength; ++x) line[x] = in[y * kLength + x];
+    for (int x = 1; x <= kBlurRadius; ++x) line[kLast + x] = in[y * kLength + kLast - x];
+    blur_run(line, 1, kLength, rows + y * kLength);
+  }
+  for (int y = 1; y <= kBlurRadius; ++y) {
+    std::memcpy(rows - y * kLength, rows + y * kLength, sizeof(float[kLength]));
+    std::memcpy(rows + (kLast + y) * kLength, rows + (kLast - y) * kLength, sizeof(float[kLength]));
+  }
+  blur_run(rows, kLength, kLength * kLength, out);
 }
 
-void cell_products(const float* a, const float* b, float out[kCells]) {
-  for (int band = 0; band < kAcross; ++band) {
-    float columns[kSide] = {};
-    for (int i = band * kCell * kSide; i < (band + 1) * kCell * kSide; i += kSide) {
-      for (int x = 0; x < kSide; ++x) columns[x] += a[i + x] * b[i + x];
+// b acts first.
+Affine operator*(const Affine& a, const Affine& b) {
+  Affine product{};
+  for (int i = 0; i < 2; ++i) {
+    for (int j = 0; j < 3; ++j) {
+      product.rows[i][j] = a.rows[i][0] * b.rows[0][j] + a.rows[i][1] * b.rows[1][j];
     }
-    for (int cell = 0; cell < kAcross; ++cell) {
-      float sum = 0;
-      for (int x = 0; x < kCell; ++x) sum += columns[cell * kCell + x];
-      out[band * kAcross + cell] = sum;
-    }
+    product.rows[i][2] += a.rows[i][2];
   }
+  return product;
 }
 
-// Of values that are not negative.
-float median(const float values[kCells]) {
-  float found = 0;
-  for (int i = 0; i < kCells; ++i) {
-    int below = 0;
-    for (int j = 0; j < kCells; ++j) below += values[j] < values[i];
-    if (below <= kCells / 2) found = greater(found, values[i]);
-  }
-  return found;
+constexpr Affine scaled_and_shifted(double scale, double shift) {
+  return {{{scale, 0, shift}, {0, scale, shift}}};
 }
 
-// Gauss-Jordan, which a positive definite matrix allows without pivoting.
-void solve(double matrix[kTerms][kTerms], double values[kTerms]) {
-  for (int i = 0; i < kTerms; ++i) {
-    for (int row = 0; row < kTerms; ++row) {
-      const double factor = row == i ? 0 : matrix[row][i] / matrix[i][i];
-      for (int j = 0; j < kTerms; ++j) matrix[row][j] -= factor * matrix[i][j];
-      values[row] -= factor * values[i];
-    }
-  }
-  for (int i = 0; i < kTerms; ++i) values[i] /= matrix[i][i];
+constexpr Affine kViewPixelsToCrop = scaled_and_shifted(1.0 / kSide, (0.5 - kMargin) / kSide);
+constexpr Affine kCropToPixels = scaled_and_shifted(kSide, -0.5);
+
+void cut_view(Clip frame, const Affine& placement, float* view) {
+  resample(frame, placement * kViewPixelsToCrop, {1, kViewSide, kViewSide}, Element::kFloat32,
+           view);
+  soften<kViewSide>(view, view);
 }
 
-void find_step(const Template& to, const float* rest, double step[kTerms]) {
-  float weights[kCells], products[kCells];
-  cell_products(rest, rest, weights);
-  for (int c = 0; c < kCells; ++c) weights[c] /= to.texture[c];
-  const float typical = 3 * (median(weights) + 1e-3f);
-  double matrix[kTerms][kTerms] = {};
-  for (int c = 0; c < kCells; ++c) {
-    weights[c] = to.prior[c] / ((1 + weights[c] / typical) * (1 + weights[c] / typical));
-    for (int i = 0; i < kTerms; ++i) {
-      for (int j = 0; j < kTerms; ++j) {
-        matrix[i][j] += double{weights[c]} * to.hessians[(c * kTerms + i) * kTerms + j];
-      }
-    }
+double standard_deviation(const CellPicture& picture) {
+  double sum = 0, sum_of_squares = 0;
+  for (const double value : picture.values) {
+    sum += value;
+    sum_of_squares += value * value;
   }
-  for (int i = 0; i < kTerms; ++i) {
-    cell_products(to.basis + i * kPixels, rest, products);
-    step[i] = 0;
-    for (int c = 0; c < kCells; ++c) step[i] += weights[c] * products[c];
-    matrix[i][i] += to.damping[i];
-  }
-  solve(matrix, step);
+  const double mean = sum / kPixels;
+  return __builtin_sqrt(greater(0.0, sum_of_squares / kPixels - mean * mean));
 }
 
 }  // namespace
 
-// Updates `pose` (2 x 3) and `lighting` (4), and leaves in `rest` what neither explains.
-void align(Template to, const float* picture, int side, double tolerance, double* pose,
-           double* lighting, float* rest) {
-  double step[kTerms], largest = tolerance;
-  for (int count = 0; count < kMostSteps && !(largest < tolerance); ++count) {
-    warp(picture, side, pose, rest);
-    subtract(to.reference, 1, rest);
-    for (int i = kMotionTerms; i < kTerms; ++i) {
-      subtract(to.basis + i * kPixels, lighting[i - kMotionTerms], rest);
-    }
-    find_step(to, rest, step);
-    for (int i = kMotionTerms; i < kTerms; ++i) lighting[i - kMotionTerms] += step[i];
-
-    // The basis counts places from the middle in sides, and the pose from the corner in pixels.
-    double change[kMotionTerms];
-    largest = 0;
-    for (int i = 0; i < kMotionTerms; ++i) {
-      largest = greater(largest, __builtin_fabs(step[i]));
-      change[i] = lesser(greater(step[i], -2.0), 2.0) / (i % 3 == 2 ? 1 : kSide);
-      if (i % 3 == 2) change[i] -= (change[i - 2] + change[i - 1]) * (kSide - 1) / 2;
-    }
-    for (double* row = pose; row < pose + 6; row += 3) {
-      const double along_x = row[0], along_y = row[1];
-      for (int j = 0; j < 3; ++j) row[j] -= along_x * change[j] + along_y * change[3 + j];
-    }
+// Each picture starts from the pose of the one before.
+void align_to_first(const uint8_t* pictures, Index count, const float* weight, Affine* poses,
+                    float* misfits) {
+  const Buffer<Aligner> memory(1);
+  Aligner& aligner = *memory.part();
+  Affine pose = kIdentity;
+  for (Index t = 0; t < count; ++t) {
+    float picture[kPixels];
+    soften<kSide>(pictures + t * kPixels, picture);
+    if (t == 0) prepare(picture, kSide, Gradients(picture, kSide), weight, aligner);
+    CellPicture rest;
+    align(aligner, picture, kSide, pose, rest);
+    poses[t] = pose;
+    to_rows(rest, misfits + t * kPixels);
   }
-  for (int i = 0; i < kTerms; ++i) subtract(to.basis + i * kPixels, step[i], rest);
+}
+
+void take_reference(Clip frame, Affine placement, const float* weight, Head* head) {
+  float view[kViewSide * kViewSide];
+  cut_view(frame, placement, view);
+  const float* reference = view + kMargin * kViewSide + kMargin;
+  const Gradients gradients(reference, kViewSide);
+  prepare(reference, kViewSide, gradients, weight, head->aligner);
+  prepare(gradients, weight, head->rigid_fit);
+  head->reference_placement = placement;
+  head->motion = kIdentity;
+  head->spread = standard_deviation(head->aligner.reference);
+}
+
+void follow_head(Clip frame, Head* head, Affine* placement, float* misfit) {
+  float view[kViewSide * kViewSide];
+  cut_view(frame, head->reference_placement * head->motion, view);
+  Affine pose = scaled_and_shifted(1, kMargin);
+  CellPicture rest;
+  align(head->aligner, view, kViewSide, pose, rest);
+  to_rows(rest, misfit);
+  head->motion = head->motion * kViewPixelsToCrop * pose * kCropToPixels;
+  const Affine correction = rigid_correction(head->rigid_fit, head->motion, rest);
+  *placement = head->reference_placement * head->motion * correction;
 }
 
 }  // namespace mecore::MECORE_TARGET

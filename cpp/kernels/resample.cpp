@@ -7,18 +7,13 @@
 //   2. the blocks are blurred by a box of max(1, reach / side) blocks each way;
 //   3. that picture is read bilinearly, with its own border repeated.
 // Only the part of the frame under the result is touched. Sums run in one order on every target.
-#include "simd.hpp"
+#include "bilinear.hpp"
 
 namespace mecore::MECORE_TARGET {
 namespace {
 
 // The box is under four blocks wide, so it reaches two blocks to each side.
 constexpr int kRadius = 2, kTaps = 2 * kRadius + 1;
-
-template <class T>
-T clamped(T value, T least, T most) {
-  return lesser(greater(value, least), most);
-}
 
 // Along one axis of the frame: the blocks that the result is read from.
 struct Span {
@@ -58,96 +53,115 @@ struct Span {
   float taps[kTaps];            // they also turn a block's sum into its mean
 };
 
-// The sums of one row of padded blocks. `sums` has room for each of their pixel columns.
-void sum_blocks(Clip frame, const Span& rows, const Span& columns, Index block_row,
-                float* __restrict sums) {
+// out[i] = the sum of `side` neighbours in `sums`. The usual sides are constants, which vectorise.
+template <class Side>
+MECORE_INLINE void sum_neighbours(const float* __restrict sums, Side side, Index count,
+                                  float* __restrict out) {
+  for (Index block = 0; block < count; ++block) {
+    float sum = 0;
+    for (Index i = 0; i < side; ++i) sum += sums[block * side + i];
+    out[block] = sum;
+  }
+}
+
+template <Index kValue>
+struct Constant {
+  constexpr operator Index() const { return kValue; }
+};
+
+// The sums of each pixel column in one row of padded blocks.
+void sum_columns(Clip frame, const Span& rows, const Span& columns, Index block_row,
+                 float* __restrict sums) {
   const Index width = columns.padded_count() * columns.side;
   const Index left = columns.pixel(0), n_inside = columns.pixel(width - 1) + 1 - left;
   const Index n_before = left - (columns.first - kRadius) * columns.side;
   float* inside = sums + n_before;
-  std::memset(inside, 0, n_inside * sizeof(float));
   for (Index i = 0; i < rows.side; ++i) {
     const uint8_t* line = frame.data + rows.pixel(block_row * rows.side + i) * frame.shape.x + left;
+    const bool is_first = i == 0;
     Index x = 0;
     for (; x + kFloats <= n_inside; x += kFloats) {
-      store(inside + x, load(inside + x) + to_float(load_widened(line + x)));
+      store(inside + x, (is_first ? F32{} : load(inside + x)) + to_float(load_widened(line + x)));
     }
-    for (; x < n_inside; ++x) inside[x] += line[x];
+    for (; x < n_inside; ++x) inside[x] = (is_first ? 0 : inside[x]) + line[x];
   }
   for (Index x = 0; x < n_before; ++x) sums[x] = inside[0];
   for (Index x = n_before + n_inside; x < width; ++x) sums[x] = inside[n_inside - 1];
+}
 
-  if (columns.side == 1) return;
-  for (Index block = 0; block < columns.padded_count(); ++block) {
-    float sum = 0;
-    for (Index i = 0; i < columns.side; ++i) sum += sums[block * columns.side + i];
-    sums[block] = sum;
+// The sums of one row of padded blocks: `column_sums` itself, or else `out`.
+const float* sum_blocks(const float* column_sums, const Span& columns, float* out) {
+  const Index count = columns.padded_count();
+  switch (columns.side) {
+    case 1:
+      return column_sums;
+    case 2:
+      sum_neighbours(column_sums, Constant<2>(), count, out);
+      break;
+    case 3:
+      sum_neighbours(column_sums, Constant<3>(), count, out);
+      break;
+    case 4:
+      sum_neighbours(column_sums, Constant<4>(), count, out);
+      break;
+    default:
+      sum_neighbours(column_sums, columns.side, count, out);
   }
+  return out;
 }
 
 // Works in whole vectors, so both arrays need that much slack. `out` may be `in`.
-void blur(const float* in, Index step, const float* taps, Index count, float* out) {
+template <int kFirstTap>
+void blur_from(const float* in, Index step, const Span& span, Index count, float* out) {
+  float taps[kTaps];
+  std::memcpy(taps, span.taps, sizeof taps);
   for (Index x = 0; x < count; x += kFloats) {
-    F32 sum{};
-    for (int i = 0; i < kTaps; ++i) sum += taps[i] * load(in + x + i * step);
+    F32 sum = taps[kFirstTap] * load(in + x + kFirstTap * step);
+    for (int i = kFirstTap + 1; i < kTaps - kFirstTap; ++i)
+      sum += taps[i] * load(in + x + i * step);
     store(out + x, sum);
   }
 }
 
-void put(float value, float& out) { out = value; }
-void put(float value, uint8_t& out) { out = to_level(value); }
+void blur(const float* in, Index step, const Span& span, Index count, float* out) {
+  if (span.taps[0] > 0) return blur_from<0>(in, step, span, count, out);
+  if (span.taps[1] > 0) return blur_from<1>(in, step, span, count, out);
+  blur_from<2>(in, step, span, count, out);
+}
 
 template <class T>
-void read_bilinearly(const float* __restrict picture, int stride, const Span& rows,
-                     const Span& columns, Axes shape, T* __restrict out) {
-  constexpr int kRun = 64;
-  const float u_step = columns.per_x, u_limit = columns.limit();
-  const float v_step = rows.per_x, v_limit = rows.limit();
-  const int last_left = columns.count - 2, last_top = rows.count - 2;
-  for (Index y = 0; y < shape.y; ++y) {
+void read_bilinearly(const float* picture, int stride, const Span& rows, const Span& columns,
+                     Axes shape, T* out) {
+  const Readable source{
+      picture, stride, columns.limit(), rows.limit(), int(columns.count - 2), int(rows.count - 2)};
+  const float x_step = columns.per_x, y_step = rows.per_x;
+  for (Index row = 0; row < shape.y; ++row) {
     for (Index start = 0; start < shape.x; start += kRun) {
-      const float u_start = columns.origin + columns.per_y * y + columns.per_x * start;
-      const float v_start = rows.origin + rows.per_y * y + rows.per_x * start;
-      int corner[kRun];
-      float right[kRun], down[kRun];
-      for (int x = 0; x < kRun; ++x) {
-        const float u = clamped(u_start + u_step * x, 0.0f, u_limit);
-        const float v = clamped(v_start + v_step * x, 0.0f, v_limit);
-        const int left = lesser(int(u), last_left), top = lesser(int(v), last_top);
-        corner[x] = top * stride + left;
-        right[x] = u - left;
-        down[x] = v - top;
-      }
-      // Neighbours are fetched in pairs, which halves the loads that cannot be vectorised.
-      float above[kRun][2], below[kRun][2];
-      const int count = lesser<Index>(kRun, shape.x - start);
-      for (int x = 0; x < count; ++x) {
-        std::memcpy(above[x], picture + corner[x], sizeof above[x]);
-        std::memcpy(below[x], picture + corner[x] + stride, sizeof below[x]);
-      }
-      for (int x = 0; x < count; ++x) {
-        const float upper = above[x][0] + right[x] * (above[x][1] - above[x][0]);
-        const float lower = below[x][0] + right[x] * (below[x][1] - below[x][0]);
-        put(upper + down[x] * (lower - upper), out[y * shape.x + start + x]);
-      }
+      const float x_start = columns.origin + columns.per_y * row + columns.per_x * start;
+      const float y_start = rows.origin + rows.per_y * row + rows.per_x * start;
+      read_run(
+          source, [=](int i) { return x_start + x_step * i; },
+          [=](int i) { return y_start + y_step * i; }, lesser<Index>(kRun, shape.x - start),
+          out + row * shape.x + start);
     }
   }
 }
 
 }  // namespace
 
-void resample(Clip frame, const double* pose, Axes shape, Element element, void* out) {
-  const Span columns(pose, shape, frame.shape.x), rows(pose + 3, shape, frame.shape.y);
+void resample(Clip frame, faces::Affine pose, Axes shape, Element element, void* out) {
+  const Span columns(pose.rows[0], shape, frame.shape.x), rows(pose.rows[1], shape, frame.shape.y);
   const Index stride = round_up(columns.count, kFloats);
   if (stride * rows.padded_count() > INT32_MAX) throw std::bad_alloc();
-  const Buffer<float> sums(columns.padded_count() * columns.side + kFloats);
+  const Buffer<float> lines(columns.padded_count() * columns.side + kFloats, 2);
   const Buffer<float> blurred(stride * rows.padded_count());
   float* picture = blurred.part();
   for (Index row = 0; row < rows.padded_count(); ++row) {
-    sum_blocks(frame, rows, columns, row, sums.part());
-    blur(sums.part(), 1, columns.taps, columns.count, picture + row * stride);
+    sum_columns(frame, rows, columns, row, lines.part(0));
+    const float* sums = sum_blocks(lines.part(0), columns, lines.part(1));
+    blur(sums, 1, columns, columns.count, picture + row * stride);
   }
-  blur(picture, stride, rows.taps, rows.count * stride, picture);
+  blur(picture, stride, rows, rows.count * stride, picture);
 
   if (element == Element::kUint8) {
     read_bilinearly(picture, stride, rows, columns, shape, static_cast<uint8_t*>(out));

@@ -23,7 +23,9 @@ extern const Kernels kKernels = {
     to_grey,
     mix_frames,
     magnify,
-    align,
+    align_to_first,
+    take_reference,
+    follow_head,
     resample,
 };
 

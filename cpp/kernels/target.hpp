@@ -28,7 +28,9 @@ ScatterProduct scatter_product;
 ToGrey to_grey;
 MixFrames mix_frames;
 Magnify magnify;
-Align align;
+AlignToFirst align_to_first;
+TakeReference take_reference;
+FollowHead follow_head;
 Resample resample;
 
 namespace {

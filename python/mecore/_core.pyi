@@ -80,17 +80,21 @@ def magnify(
     means: _Floats,
     first: bool,
 ) -> _Bytes: ...
-def align(
-    reference: _Floats,
-    basis: _Floats,
-    hessians: _Floats,
-    texture: _Floats,
-    prior: _Floats,
-    damping: _Floats,
-    pictures: _Floats,
-    tolerance: float,
-    pose: _Doubles,
-    lighting: _Doubles,
-) -> tuple[_Doubles, _Floats]: ...
+def align_to_first(pictures: _Bytes, weight: _Floats) -> tuple[_Doubles, _Floats]: ...
+
+class Head:
+    """A head that is followed from a reference. `weight` is 64 × 64, and fades out the rim."""
+
+    def __init__(self, frame: _Bytes, placement: NDArray[Any], weight: _Floats) -> None: ...
+    def take_reference(self, frame: _Bytes, placement: NDArray[Any]) -> None:
+        """Follow the head from this crop on."""
+    def follow(self, frame: _Bytes) -> tuple[_Doubles, _Floats]:
+        """The crop in the next frame, and what differs from the reference after pose and light."""
+    def difference(self, first: _Floats, second: _Floats) -> float:
+        """The weighted root mean square between two misfits, in spreads of the reference."""
+    @property
+    def contrast(self) -> float:
+        """Of the last frame, against the reference's."""
+
 def resample(frame: _Bytes, pose: _Doubles, out: _Bytes | _Floats) -> None: ...
 def scatter_product(features: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]: ...

@@ -3,24 +3,10 @@ import numpy as np
 import pytest
 
 import mecore
-from made_up import FACE, noise, portrait, portrait_clip, texture
+from made_up import FACE, noise, portrait, portrait_clip
 from mecore.faces.cropping import decide, rule_for_new_video
-from mecore.faces.dense import Aligner
 from mecore.faces.detectors import FRAMING, find_face
 from mecore.faces.rules import FaceBox, MatchingBox, WholeFrames
-
-
-def test_the_aligner_recovers_a_pose_and_the_lighting(target):
-    picture, pose = texture(88, 88, grain=3), np.array([[1.02, 0.03, 11.3], [-0.02, 0.99, 13.1]])
-    reference = cv2.warpAffine(
-        picture, pose, (64, 64), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    )
-    aligner = Aligner(reference)
-    (found,), (rest,) = aligner.align(
-        0.9 * picture[None] + 7, np.array([[1.0, 0, 12], [0, 1, 12]]), 1e-3
-    )
-    np.testing.assert_allclose(found, pose, atol=0.01)
-    assert aligner.contrast == pytest.approx(0.9, abs=0.01) and abs(rest).mean() < 0.1
 
 
 @pytest.mark.parametrize("detector", ["cascade", "dlib"])

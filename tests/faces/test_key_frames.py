@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -33,7 +35,15 @@ def test_frames_that_are_passed_over_are_not_decoded(tmp_path, monkeypatch):
     read, read_image = [], stills.read_image
     monkeypatch.setattr(stills, "read_image", lambda path: read.append(path) or read_image(path))
     list(stream([mecore.Clip(tmp_path)], lambda clip: WholeFrames().reader(clip, [KEYS]), 1))
-    assert [path.name for path in read] == [f"img{number}.png" for number in range(1, 32, 3)]
+    assert [Path(path).name for path in read] == [f"img{number}.png" for number in range(1, 32, 3)]
+
+
+def test_a_fast_clip_needs_only_its_key_frames(tmp_path, monkeypatch):
+    write_frames(tmp_path, noise(31))
+    read, read_image = [], stills.read_image
+    monkeypatch.setattr(stills, "read_image", lambda path: read.append(path) or read_image(path))
+    list(stream([mecore.Clip(tmp_path, fps=200)], lambda c: WholeFrames().reader(c, [KEYS]), 1))
+    assert [Path(path).name for path in read] == [f"img{n}.png" for n in range(1, 32, 6)]
 
 
 def test_a_cut_does_not_depend_on_the_others():

@@ -184,3 +184,22 @@ def test_a_track_that_a_passer_by_took_along_goes_back():
     assert not person.was_left_behind_as(glimpse(30, 154, SCENE[::-1].copy()))
     person.remember(glimpse(25, 154 + 288, np.hstack([GREY, SCENE])))
     assert not person.was_left_behind_as(glimpse(30, 154, SCENE))
+
+
+@pytest.mark.parametrize("length", [29, 31])
+def test_a_fast_clip_is_followed_in_some_frames_and_cut_out_of_all(monkeypatch, length):
+    frames = [zoomed(1 + i / 400, i / 4, i / 2) for i in range(length)]
+    every = footage(frames)
+    pushed, push = [], FaceTracker.push
+    monkeypatch.setattr(FaceTracker, "push", lambda *args: pushed.append(args[1]) or push(*args))
+    sampled = footage(frames, fps=200)
+    expected = sorted({*range(0, length, 4), length - 1})
+    assert np.array_equal(pushed, np.array(frames)[expected])
+    assert np.abs(sampled.frames.astype(int) - every.frames).mean(axis=(1, 2)).max() < 1
+    assert np.abs(sampled.head_pose - every.head_pose).max() < 2 and not sampled.remarks
+
+
+def test_no_face_is_made_up_beside_a_gap_in_a_fast_clip():
+    frames = [SCENE] * 10 + [GREY] * 5 + [SCENE] * 7
+    present = mecore.track_face(mecore.Clip(frames, fps=200)).present
+    assert present.tolist() == [True] * 9 + [False] * 7 + [True] * 6

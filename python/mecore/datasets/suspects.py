@@ -125,7 +125,7 @@ def _folder_suspects(
         # Many clips fade in from equal black frames, and must not all be decoded for that.
         for equal in _grouped(alike, _file_digest):
             with suppress(*INPUT_ERRORS):
-                if rivals(equal) and not is_blank(to_grey(read_image(Path(equal[0]))[None])[0]):
+                if rivals(equal) and not is_blank(to_grey(read_image(equal[0])[None])[0]):
                     suspects |= rivals(equal)
     return suspects
 

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from mecore.faces.cuts import Cut, apex_position, check_frame_count, check_voxels
 from mecore.faces.following import Sighting
 from mecore.faces.landmarks import head_poses
-from mecore.faces.placements import Placement, cut_out, from_pixels, middle, side, square
+from mecore.faces.placements import (
+    Placement,
+    cut_out,
+    from_pixels,
+    middle,
+    moved_each,
+    side,
+    square,
+)
 from mecore.faces.tracks import PersonReader
 from mecore.io.clip import Clip
 from mecore.io.footage import Footage, nearest_places
@@ -30,20 +38,16 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
     def __init__(self, clip: Clip, cuts: Collection[Cut]) -> None:
         super().__init__(clip)
         self._crops: dict[Cut, list[Frames]] = {cut: [] for cut in cuts}
-        self._placements: list[Placement] = []
-        self._points: list[NDArray[np.float32]] = []
+        self._fixed_placements: dict[str, Placement] = {}  # by alignment
 
     def take(self, frame: Frame) -> None:
         check_frame_count(len(self.numbers))
         super().take(frame)
 
     def see(self, frame: Frames, sighting: Sighting) -> None:
-        self._placements.append(sighting.placement)
-        self._points.append(sighting.points.astype(np.float32))
-        own_side = max(1, round(side(self._placements[0])))
         for cut, crops in self._crops.items():
-            placement = self._placement(cut, sighting.placement)
-            crops.append(cut_out(frame, placement, cut.size or (own_side, own_side)))
+            shape = cut.size or (max(1, round(side(self.placements[0]))),) * 2
+            crops.append(cut_out(frame, self._placement(cut, sighting.placement), shape))
             check_voxels(len(self.numbers), crops[0])
 
     def result(self, fps: float | None) -> dict[Cut, Footage]:
@@ -55,14 +59,15 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
                 f"the face is in view in only {len(self.seen)} of {n_frames} frames examined"
             )
         nearest = nearest_places(self.seen, n_frames)
-        points = np.stack(self._points)
-        poses = head_poses(points)[nearest]
+        shapes = np.array([self.shapes[i] for i in nearest])
+        placements = np.array(self.placements)[nearest]
+        poses = head_poses(shapes, placements)
         return {
             cut: Footage(
-                np.stack([crops[i] for i in nearest]),
+                np.array([crops[i] for i in nearest]),
                 fps,
                 apex_position(self),
-                landmarks=self._landmarks(cut, points)[nearest],
+                landmarks=self._landmarks(cut, shapes, placements),
                 remarks=self._remarks(),
                 head_pose=poses,
             )
@@ -70,22 +75,24 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
         }
 
     def _placement(self, cut: Cut, aligned: Placement) -> Placement:
-        """Where a cut lies in a frame whose face is aligned by `aligned`."""
+        """Where a cut lies in frames whose faces are aligned by one placement or a stack."""
         if cut.alignment == "every-frame":
             return aligned
-        first = self._placements[0]
-        angle = 0.0
-        if cut.alignment == "first-frame":
-            angle = atan2(first[1, 0] - first[0, 1], first[0, 0] + first[1, 1])
-        x, y = middle(first)
-        return square(x, y, side(first), angle)
+        if cut.alignment not in self._fixed_placements:
+            first = self.placements[0]
+            angle = 0.0
+            if cut.alignment == "first-frame":
+                angle = atan2(first[1, 0] - first[0, 1], first[0, 0] + first[1, 1])
+            x, y = middle(first)
+            self._fixed_placements[cut.alignment] = square(x, y, side(first), angle)
+        return self._fixed_placements[cut.alignment]
 
-    def _landmarks(self, cut: Cut, points: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _landmarks(
+        self, cut: Cut, shapes: NDArray[np.float32], placements: Placement
+    ) -> NDArray[np.float32]:
         """The frames' points, in the pixels of a cut."""
-        placements = np.array([self._placement(cut, each) for each in self._placements])
-        to_crop = np.linalg.inv(placements @ from_pixels(*self._crops[cut][0].shape))
-        landmarks = points[..., :2] @ to_crop[:, :2, :2].mT + to_crop[:, None, :2, 2]
-        return landmarks.astype(np.float32)
+        to_frame = self._placement(cut, placements) @ from_pixels(*self._crops[cut][0].shape)
+        return moved_each(shapes, np.linalg.inv(to_frame) @ placements)
 
     def _remarks(self) -> tuple[str, ...]:
         remarks = []

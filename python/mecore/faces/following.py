@@ -1,22 +1,22 @@
 """Following one face from frame to frame.
 
 Landmarks jitter by as much as a micro-expression moves, so they only say where the face is. The
-dense alignment of each frame to a reference picture holds it still (rigid.py). The mesh is fitted
-on key frames, which come sooner the more the picture changes, and its points are carried between
-them. A fit moves the crop only if the face no longer looks like the reference and has clearly
-slipped.
+dense alignment of each frame to a reference picture holds it still (cpp/kernels/align.cpp). The
+mesh is fitted on key frames, which come sooner the more the picture changes, and its points are
+carried between them. A fit moves the crop only if the face no longer looks like the reference and
+has clearly slipped.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import hypot
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore.faces.dense import SIDE, Aligner, Picture, inner_weight, softened
+from mecore import _core
+from mecore.faces.dense import HEAD_WEIGHT, Picture
 from mecore.faces.mesh import CONFIDENCE_TO_KEEP, MeshFit, fit_mesh, window_around
-from mecore.faces.placements import Placement, cut_out, from_pixels, moved, side, square
-from mecore.faces.rigid import RigidFit
+from mecore.faces.placements import Placement, moved, side
 from mecore.io.grey import Frames
 
 MOST_DELAY_FRAMES = 12
@@ -32,14 +32,7 @@ _TREMOR_SIDES = 0.0015
 _TOLERATED_SLIP_SIDES = 0.01
 _MOST_SLIP_SIDES = 0.1  # a fit that lies further off is of another face
 
-# The aligner sees the crop with a margin, into which the face may have moved.
-_MARGIN_PIXELS = 8
-_VIEW_SHAPE = (SIDE + 2 * _MARGIN_PIXELS,) * 2
-_VIEW = square(0.5, 0.5, _VIEW_SHAPE[0] / SIDE)
-_UNMOVED = np.array([[1.0, 0, _MARGIN_PIXELS], [0, 1, _MARGIN_PIXELS]])
-_VIEW_PIXELS_TO_CROP = _VIEW @ from_pixels(*_VIEW_SHAPE)
-_CROP_TO_PIXELS = np.linalg.inv(from_pixels(SIDE, SIDE))
-_WEIGHT = inner_weight((SIDE, SIDE))
+_NO_MISFIT = np.zeros_like(HEAD_WEIGHT)
 # The eyes and the mouth, as columns (x, y, 1) in the crop.
 _FEATURES = np.array([[0.3, 0.7, 0.5], [0.35, 0.35, 0.77], [1, 1, 1]])
 
@@ -59,14 +52,15 @@ class Sighting:
     """
 
     placement: Placement
-    shape: NDArray[np.float64]
+    shape: NDArray[np.float32]
     fit: MeshFit
     is_key: bool
 
     @classmethod
     def of_fit(cls, fit: MeshFit, placement: Placement) -> "Sighting":
         """The sighting in a key frame."""
-        return cls(placement, moved(fit.points, np.linalg.inv(placement)), fit, is_key=True)
+        shape = moved(fit.points, np.linalg.inv(placement)).astype(np.float32)
+        return cls(placement, shape, fit, is_key=True)
 
     @property
     def points(self) -> NDArray[np.float64]:
@@ -94,7 +88,8 @@ class Follower:
         self.latest = Sighting.of_fit(fit, fit.placement)  # the last that is final
         self.is_lost = False
         self._steps: list[_Step] = []
-        self._take_reference(frame)
+        self._head = _core.Head(frame, fit.placement, HEAD_WEIGHT)
+        self._key_misfit = _NO_MISFIT
 
     @property
     def placement(self) -> Placement:
@@ -105,8 +100,8 @@ class Follower:
         """Follow the face into the next frame. Returns the sightings that are now final."""
         step = self._aligned(frame)
         last_misfit = self._steps[-1].misfit if self._steps else self._key_misfit
-        has_faded = self._aligner.contrast < 1 / _MOST_CONTRAST_RATIO**2
-        if has_faded or self._difference(step.misfit, last_misfit) > _CHANGE_OF_A_JUMP:
+        has_faded = self._head.contrast < 1 / _MOST_CONTRAST_RATIO**2
+        if has_faded or self._head.difference(step.misfit, last_misfit) > _CHANGE_OF_A_JUMP:
             self.is_lost = True
             return self.flush()
         self._steps.append(step)
@@ -143,61 +138,39 @@ class Follower:
         self.latest = key
         self._key_misfit = last.misfit
         if is_stale:
-            self._take_reference(last.frame)
+            self._head.take_reference(last.frame, placement)
+            self._key_misfit = _NO_MISFIT
         return sightings
 
     def _unchanged(self, steps: list[_Step]) -> list[Sighting]:
         """Sightings that keep the last fit's shape."""
-        return [replace(self.latest, placement=step.placement, is_key=False) for step in steps]
+        shape, fit = self.latest.shape, self.latest.fit
+        return [Sighting(step.placement, shape, fit, is_key=False) for step in steps]
 
     def _carried(self, steps: list[_Step], next_key: Sighting) -> list[Sighting]:
         """The frames between two keys. The crop is corrected evenly over time, while the shape
         changes as the picture does, so that a blink does not begin early."""
         correction = next_key.placement - steps[-1].placement
-        whole_change = (steps[-1].misfit - self._key_misfit) * _WEIGHT
-        start = float(np.vdot(self._key_misfit, whole_change))
-        length = max(float(np.vdot(steps[-1].misfit, whole_change)) - start, 1e-6)
-        shape_change = next_key.shape - self.latest.shape
+        changes = np.array([step.misfit for step in steps]) - self._key_misfit
+        along_whole = changes.reshape(len(steps), -1) @ (changes[-1] * HEAD_WEIGHT).ravel()
+        progress = np.clip(along_whole / max(along_whole[-1], 1e-6), 0, 1)
+        shapes = self.latest.shape + progress[:, None, None] * (next_key.shape - self.latest.shape)
         sightings = []
-        for count, step in enumerate(steps[:-1], 1):
-            progress = (float(np.vdot(step.misfit, whole_change)) - start) / length
-            shape = self.latest.shape + min(max(progress, 0), 1) * shape_change
+        for count, (step, shape) in enumerate(zip(steps[:-1], shapes, strict=False), 1):
             placement = step.placement + count / len(steps) * correction
             fit = self.latest.fit if 2 * count < len(steps) else next_key.fit
             sightings.append(Sighting(placement, shape, fit, is_key=False))
         return sightings
 
-    def _take_reference(self, frame: Frames) -> None:
-        inside = np.s_[_MARGIN_PIXELS:-_MARGIN_PIXELS]
-        reference = _view(frame, self.latest.placement)[inside, inside].copy()
-        self._reference_placement = self.latest.placement
-        self._affine: Placement = np.eye(3)  # the aligner's motion since, in the reference's crop
-        self._aligner = Aligner(reference)
-        self._rigid_fit = RigidFit(reference)
-        self._spread = max(cv2.meanStdDev(reference)[1].item(), 1e-3)
-        self._key_misfit = np.zeros_like(reference)
-
     def _aligned(self, frame: Frames) -> _Step:
-        view = _view(frame, self._reference_placement @ self._affine)
-        (pose,), (misfit,) = self._aligner.align(view[None], _UNMOVED)
-        step = np.eye(3)
-        step[:2] = pose
-        self._affine = self._affine @ _VIEW_PIXELS_TO_CROP @ step @ _CROP_TO_PIXELS
-        found = self._reference_placement @ self._rigid_fit.motion(self._affine, misfit)
-        change = self._difference(misfit, self._key_misfit)
+        found, misfit = self._head.follow(frame)
+        change = self._head.difference(misfit, self._key_misfit)
         return _Step(frame, _without_tremor(self.placement, found), misfit, change)
 
-    def _difference(self, first: Picture, second: Picture) -> float:
-        return cv2.norm((first - second) * _WEIGHT) / SIDE / self._spread
-
     def _is_stale(self, misfit: Picture) -> bool:
-        if not 1 / _MOST_CONTRAST_RATIO < self._aligner.contrast < _MOST_CONTRAST_RATIO:
+        if not 1 / _MOST_CONTRAST_RATIO < self._head.contrast < _MOST_CONTRAST_RATIO:
             return True
-        return self._difference(misfit, np.zeros_like(misfit)) > _MISFIT_OF_A_STALE_REFERENCE
-
-
-def _view(frame: Frames, placement: Placement) -> Picture:
-    return softened(cut_out(frame, placement @ _VIEW, _VIEW_SHAPE, np.float32))
+        return self._head.difference(misfit, _NO_MISFIT) > _MISFIT_OF_A_STALE_REFERENCE
 
 
 def _without_tremor(last: Placement, found: Placement) -> Placement:
@@ -208,5 +181,5 @@ def _without_tremor(last: Placement, found: Placement) -> Placement:
 
 def _slip(held: Placement, fitted: Placement) -> float:
     """How far the eyes and the mouth are from their places at most, in sides of the crop."""
-    x, y, _ = (fitted - held) @ _FEATURES
-    return float(np.hypot(x, y).max()) / side(held)
+    along_x, along_y, _ = ((fitted - held) @ _FEATURES).tolist()
+    return max(map(hypot, along_x, along_y)) / side(held)

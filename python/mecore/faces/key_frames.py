@@ -15,7 +15,9 @@ from mecore.io.reading import Reader
 
 Cuts = dict[Cut, Footage]
 
-_MOST_GAP_FRAMES = 3  # the tracker must still be able to follow a head across it
+# The tracker must still be able to follow a head across a gap. The longer of these is allowed.
+_MOST_GAP_FRAMES = 3
+_MOST_GAP_SECONDS = 0.1
 
 
 class KeyFrameReader(Reader[Cuts]):
@@ -27,16 +29,22 @@ class KeyFrameReader(Reader[Cuts]):
     """
 
     def __init__(
-        self, clip: Clip, cuts: Collection[Cut], make_reader: Callable[[list[Cut]], Reader[Cuts]]
+        self,
+        clip: Clip,
+        cuts: Collection[Cut],
+        make_reader: Callable[[Clip, list[Cut]], Reader[Cuts]],
     ) -> None:
         super().__init__(clip)
         n_frames = min(count_frames(clip), MOST_FRAMES)  # `push` refuses more
+        most_gap = max(_MOST_GAP_FRAMES, int(_MOST_GAP_SECONDS * (clip.fps or 0)))
         cuts_by_positions: dict[tuple[int, ...], list[Cut]] = {}
         for cut in cuts:
-            cuts_by_positions.setdefault(_needed_positions(cut, n_frames), []).append(cut)
-        self._readers = [
-            (frozenset(positions), make_reader(own)) for positions, own in cuts_by_positions.items()
-        ]
+            positions = _needed_positions(cut, n_frames, most_gap)
+            cuts_by_positions.setdefault(positions, []).append(cut)
+        self._readers = []
+        for positions, own_cuts in cuts_by_positions.items():
+            thinned = replace(clip, fps=clip.fps and clip.fps * (len(positions) / n_frames))
+            self._readers.append((frozenset(positions), make_reader(thinned, own_cuts)))
 
     def push(self, frame: Frame) -> None:
         position = len(self.numbers)
@@ -67,13 +75,14 @@ class KeyFrameReader(Reader[Cuts]):
         )
 
 
-def _needed_positions(cut: Cut, n_frames: int) -> tuple[int, ...]:
+def _needed_positions(cut: Cut, n_frames: int, most_gap: int) -> tuple[int, ...]:
     """The key frames, and enough frames between them to follow the head."""
     if cut.key_frames is None or n_frames <= cut.key_frames:
         return tuple(range(n_frames))
-    keys = evenly_spaced(n_frames - 1, cut.key_frames)
+    keys = evenly_spaced(n_frames - 1, cut.key_frames).tolist()
     needed = [0]
     for start, end in pairwise(keys):
-        n_steps = ceil((end - start) / _MOST_GAP_FRAMES)
-        needed += (start + evenly_spaced(end - start, n_steps + 1)[1:]).tolist()
+        n_steps = ceil((end - start) / most_gap)
+        step_frames = (end - start) / n_steps
+        needed += [start + round(step * step_frames) for step in range(1, n_steps + 1)]
     return tuple(needed)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore.faces.placements import Placement
+from mecore.faces.placements import Placement, moved_each
 
 N_POINTS = 468
 
@@ -62,15 +62,17 @@ def place(points: NDArray[Any]) -> Placement:
     return placement
 
 
-def head_poses(points: NDArray[Any]) -> NDArray[np.float32]:
-    """(faces, 6) for points of (faces, 468, 3): pitch, yaw, roll, x, y and size.
+def head_poses(shapes: NDArray[Any], placements: Placement) -> NDArray[np.float32]:
+    """(faces, 6) for points of (faces, 468, 3) in their crops: pitch, yaw, roll, x, y and size.
 
     The angles are in degrees, and grow as the face turns down, to the picture's right and
     clockwise. The rest is in pixels: the middle of the rigid points, and the side of the crop.
     """
     standard = STANDARD_MESH[GROUPS["rigid"]]
     standard = standard - standard.mean(axis=0)
-    rigid = points[:, GROUPS["rigid"]].astype(np.float64)
+    in_crops = shapes[:, GROUPS["rigid"]]
+    sides = np.sqrt(abs(np.linalg.det(placements)))
+    rigid = np.dstack([moved_each(in_crops, placements), in_crops[..., 2] * sides[:, None]])
     middles = rigid.mean(axis=1)
     left, stretches, right = np.linalg.svd((rigid - middles[:, None]).mT @ standard)
     rotations = left @ right  # roll after yaw after pitch

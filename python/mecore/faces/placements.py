@@ -35,7 +35,8 @@ def middle(placement: Placement) -> NDArray[np.float64]:
 
 def side(placement: Placement) -> float:
     """That of a square of the same area."""
-    return sqrt(abs(placement[0, 0] * placement[1, 1] - placement[0, 1] * placement[1, 0]))
+    (xx, xy, _), (yx, yy, _), _ = placement.tolist()
+    return sqrt(abs(xx * yy - xy * yx))
 
 
 def distance(first: Placement, second: Placement) -> float:
@@ -51,11 +52,21 @@ def size_ratio(first: Placement, second: Placement) -> float:
 
 def moved(points: NDArray[Any], placement: Placement) -> NDArray[np.float64]:
     """Points (x, y) or (x, y, depth), taken through a placement. Depth is scaled like the side."""
-    matrix = np.diag([1.0, 1.0, side(placement)])
-    matrix[:2, :2] = placement[:2, :2]
+    (xx, xy, x), (yx, yy, y), _ = placement.tolist()
+    matrix = np.array([[xx, yx, 0], [xy, yy, 0], [0, 0, side(placement)]])
     n_axes = points.shape[-1]
-    shift = np.array([placement[0, 2], placement[1, 2], 0.0])
-    return points @ matrix[:n_axes, :n_axes].T + shift[:n_axes]
+    return points @ matrix[:n_axes, :n_axes] + (x, y, 0)[:n_axes]
+
+
+def moved_each(points: NDArray[Any], placements: Placement) -> NDArray[np.float32]:
+    """(frames, points, 2): where each frame's points lie after that frame's placement."""
+    along_x = np.array(points[..., 0], np.float32)
+    along_y = np.array(points[..., 1], np.float32)
+    places = np.empty((*along_x.shape, 2), np.float32)
+    for axis in (0, 1):
+        per_x, per_y, shift = placements[:, axis].T[..., None].astype(np.float32)
+        places[..., axis] = per_x * along_x + per_y * along_y + shift
+    return places
 
 
 @lru_cache(maxsize=64)
@@ -69,5 +80,5 @@ def cut_out(
 ) -> NDArray[Any]:
     """A crop of this shape, as uint8 or float32. The frame's border is repeated where needed."""
     crop: NDArray[Any] = np.empty(shape, dtype)
-    _core.resample(frame, placement[:2] @ from_pixels(*shape), crop)
+    _core.resample(frame, placement @ from_pixels(*shape), crop)
     return crop

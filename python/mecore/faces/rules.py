@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +33,7 @@ class Cropping(Part):
     def reader(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:
         """A reader that turns the clip's frames into footage for each cut."""
         if any(cut.key_frames for cut in cuts):
-            return KeyFrameReader(clip, cuts, partial(self._reader_of_all_frames, clip))
+            return KeyFrameReader(clip, cuts, self._reader_of_all_frames)
         return self._reader_of_all_frames(clip, cuts)
 
     def _reader_of_all_frames(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:

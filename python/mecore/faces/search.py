@@ -28,6 +28,7 @@ _LEAST_FACE_PIXELS = 12
 _LEAST_CONTRAST_LEVELS = 6
 _MOST_CLOSE_UP_ASPECT = 1.7
 _NEARBY_SIDES = 3.5
+_LEAST_NEAR_FACE_SHARE = 0.25  # of its window, which the detector for near faces is sure to find
 
 # The detector for distant faces is sure to find those of a seventh of its window. So tiles get
 # smaller until they reach faces of 38 pixels, or of a 50th of a larger frame than 1080p.
@@ -98,19 +99,24 @@ def search(
     x = (columns - 1) / 2
     y = (rows - 1) / 2
     whole = square(x, y, max(rows, columns))
-    fits = _confirmed(frame, [*_NEAR.propose(frame, whole), *_DISTANT.propose(frame, whole)], known)
-    taken = [*known, *(fit.placement for fit in fits)]
+    fits: list[MeshFit] = []
 
-    least_face = least_share * max(map(side, taken), default=0)
-    for tile in _tiles(rows, columns, least_face)[tiles]:
+    def taken() -> list[Placement]:
+        return [*known, *(fit.placement for fit in fits)]
+
+    def least_face() -> float:
+        return least_share * max(map(side, taken()), default=0)
+
+    fits += _confirmed(frame, _NEAR.propose(frame, whole), taken())
+    if least_face() < _LEAST_NEAR_FACE_SHARE * side(whole):
+        fits += _confirmed(frame, _DISTANT.propose(frame, whole), taken())
+    for tile in _tiles(rows, columns, least_face())[tiles]:
         windows = _DISTANT.propose(frame, tile, _LEAST_LOGIT_IN_TILES)
-        more = _confirmed(frame, windows, taken, _CONFIDENCE_IN_TILES)
-        fits += more
-        taken += [fit.placement for fit in more]
+        fits += _confirmed(frame, windows, taken(), _CONFIDENCE_IN_TILES)
 
-    if not taken and max(rows, columns) < _MOST_CLOSE_UP_ASPECT * min(rows, columns):
+    if not taken() and max(rows, columns) < _MOST_CLOSE_UP_ASPECT * min(rows, columns):
         # The detectors need room around a face, which the closest crops do not leave.
-        fits = _confirmed(frame, [window_for_crop(square(x, y, (rows + columns) / 2))], taken)
+        fits = _confirmed(frame, [window_for_crop(square(x, y, (rows + columns) / 2))], known)
     return sorted(fits, key=lambda fit: -side(fit.placement))
 
 

@@ -1,5 +1,6 @@
 """One person's face through a whole clip."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from mecore.faces.boxes import Box
 from mecore.faces.following import Sighting
 from mecore.faces.landmarks import N_POINTS, head_poses
+from mecore.faces.placements import Placement, moved_each
+from mecore.faces.sampling import in_between, sampling_step
 from mecore.faces.tracker import FaceTracker, TrackedFrame
 from mecore.io.clip import Clip, ValueRange
 from mecore.io.depth import settle_depth
@@ -109,33 +112,59 @@ def read_one(
     return result
 
 
+class FollowedFrame(Frame):
+    """A frame in which the person has been followed already."""
+
+    def __init__(
+        self, number: int, seconds: float | None, convert: Callable[[], Frames], sighting: Sighting
+    ) -> None:
+        super().__init__(number, seconds, convert)
+        self.sighting = sighting
+
+
 class PersonReader(Reader[R]):
-    """Follows the person whom the clip names, and passes each frame that shows them to `see`."""
+    """Follows the person whom the clip names, and passes each frame that shows them to `see`.
+
+    Attributes
+    ----------
+    seen : list of int
+        The positions of the frames that showed the face.
+    shapes, placements : list of arrays
+        Those of the sightings in these frames.
+    """
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
         place = Box(*clip.face_box) if clip.face_box else None
         self.tracker = FaceTracker(clip.face or "largest", place)
-        self.seen: list[int] = []  # the positions of the frames that showed the face
+        self.seen: list[int] = []
+        self.shapes: list[NDArray[np.float32]] = []
+        self.placements: list[Placement] = []
+        self._last_sighting: Sighting | None = None
+        self._step = sampling_step(clip.fps)
+        self._skipped: list[Frames] = []  # since the last frame that the tracker got
+        # For each frame inside the tracker: its position, and the frames skipped before it.
+        self._waiting: deque[tuple[int, list[Frames]]] = deque()
 
     def see(self, frame: Frames, sighting: Sighting) -> None:
         """Use the next frame that shows the face."""
-        raise NotImplementedError
 
     def result(self, fps: float | None) -> R:
         """The result, once every sighting has come."""
         raise NotImplementedError
 
     def take(self, frame: Frame) -> None:
-        self._pass_on(self.tracker.push(frame.grey))
-
-    def push_followed(self, frame: Frame, sighting: Sighting) -> None:
-        """In place of `push`, for a clip in which the person has been followed already."""
-        self.seen.append(len(self.numbers))
-        self.numbers.append(frame.number)
-        self.see(frame.grey, sighting)
+        position = len(self.numbers) - 1
+        if isinstance(frame, FollowedFrame):
+            self._note(position, frame.grey, frame.sighting)
+        elif position % self._step:
+            self._skipped.append(frame.grey)
+        else:
+            self._track(frame.grey)
 
     def finish(self, fps: float | None) -> R:
+        if self._skipped:
+            self._track(self._skipped.pop())
         self._pass_on(self.tracker.close())
         n_people = self.tracker.n_people
         face = self.clip.face
@@ -143,26 +172,41 @@ class PersonReader(Reader[R]):
             raise ValueError(f"face {face} was asked for, but only {n_people} found")
         return self.result(fps)
 
+    def _track(self, frame: Frames) -> None:
+        self._waiting.append((len(self.numbers) - 1, self._skipped))
+        self._skipped = []
+        self._pass_on(self.tracker.push(frame))
+
     def _pass_on(self, frames: list[TrackedFrame]) -> None:
         for tracked in frames:
+            position, skipped = self._waiting.popleft()
             for sighting in tracked.faces.values():
-                self.seen.append(tracked.position)
-                self.see(tracked.frame, sighting)
+                self._note_skipped(position - len(skipped), skipped, sighting)
+                self._note(position, tracked.frame, sighting)
+
+    def _note_skipped(self, first_position: int, frames: list[Frames], later: Sighting) -> None:
+        """They show the face if the frames on both sides do."""
+        if self._last_sighting is None or self.seen[-1] != first_position - 1:
+            return
+        sightings = in_between(self._last_sighting, later, len(frames))
+        for offset, (frame, sighting) in enumerate(zip(frames, sightings, strict=True)):
+            self._note(first_position + offset, frame, sighting)
+
+    def _note(self, position: int, frame: Frames, sighting: Sighting) -> None:
+        self.seen.append(position)
+        self.shapes.append(sighting.shape)
+        self.placements.append(sighting.placement)
+        self._last_sighting = sighting
+        self.see(frame, sighting)
 
 
 class _TrackReader(PersonReader[FaceTrack]):
-    def __init__(self, clip: Clip) -> None:
-        super().__init__(clip)
-        self._points: list[NDArray[np.float32]] = []
-
-    def see(self, frame: Frames, sighting: Sighting) -> None:
-        self._points.append(sighting.points.astype(np.float32))
-
     def result(self, fps: float | None) -> FaceTrack:
         landmarks = np.full((len(self.numbers), N_POINTS, 2), np.nan, np.float32)
         poses = np.full((len(self.numbers), 6), np.nan, np.float32)
         if self.seen:
-            points = np.stack(self._points)
-            landmarks[self.seen] = points[..., :2]
-            poses[self.seen] = head_poses(points)
+            shapes = np.array(self.shapes)
+            placements = np.array(self.placements)
+            landmarks[self.seen] = moved_each(shapes, placements)
+            poses[self.seen] = head_poses(shapes, placements)
         return FaceTrack(landmarks, poses, self.tracker.n_people)

@@ -47,19 +47,19 @@ def holds_wide_frames(folder: Path) -> bool:
     return read_image(folder / name).dtype == np.uint16
 
 
-def read_image(path: Path) -> NDArray[Any]:
+def read_image(path: str | Path) -> NDArray[Any]:
     """One frame in grey, at the depth of the file."""
     # imread would pad a truncated JPEG with grey; imdecode refuses it.
-    with path.open("rb", buffering=0) as file:
-        data = np.frombuffer(file.read(), np.uint8)
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each frame is slow)
+        content = file.read()
     # JPEG stores the BT.601 grey itself, so its colour need not be decoded.
-    colours = cv2.IMREAD_GRAYSCALE if data[:2].tobytes() == b"\xff\xd8" else cv2.IMREAD_ANYCOLOR
+    colours = cv2.IMREAD_GRAYSCALE if content.startswith(b"\xff\xd8") else cv2.IMREAD_ANYCOLOR
     try:
-        image = cv2.imdecode(data, colours | cv2.IMREAD_ANYDEPTH)
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), colours | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
         image = None
     if image is None:
-        raise ValueError(f"the frame {path.name} is truncated or unreadable")
+        raise ValueError(f"the frame {Path(path).name} is truncated or unreadable")
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
 

@@ -18,7 +18,10 @@ R = TypeVar("R")
 
 
 class Reader(Generic[R]):
-    """Takes one clip's frames in order, and makes something of them."""
+    """Takes one clip's frames in order, and makes something of them.
+
+    Its `clip` states the source's own rate, if it had none.
+    """
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
@@ -152,7 +155,8 @@ class _Readers(Generic[R]):
     def push(self, frame: Frame, fps: float | None) -> Iterator[tuple[int, R | Exception]]:
         while self._waiting and self._onset(self._waiting[-1]) <= frame.number:
             position = self._waiting[-1]
-            self._reading[position] = self._make_reader(self._clips[position])
+            clip = self._clips[position]
+            self._reading[position] = self._make_reader(replace(clip, fps=clip.fps or fps))
             self._waiting.pop()
         for position, reader in list(self._reading.items()):
             try:

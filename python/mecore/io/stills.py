@@ -41,7 +41,7 @@ class FolderSource(FrameSource):
         return (number - self._first_number) / self._rate if self._rate else None
 
     def _grey(self, name: str) -> Frames:
-        image = read_image(self.clip.source / name)
+        image = read_image(f"{self.clip.source}/{name}")
         if image.itemsize == 1 and self.clip.value_range is None:
             return image
         return to_grey(image[None], self.clip.value_range)[0]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from mecore.faces.boxes import Box
 from mecore.faces.dense import warp
 from mecore.faces.following import Sighting
 from mecore.faces.placements import Placement, from_pixels, middle, side
-from mecore.faces.tracks import PersonReader
+from mecore.faces.sampling import in_between
+from mecore.faces.tracks import FollowedFrame
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import Frame
@@ -35,13 +37,14 @@ class _Scene:
     picture: Frames
     sighting: Sighting
 
-    def seen_like(self, other: "_Scene") -> tuple[Frame, Sighting]:
+    def seen_like(self, other: "_Scene") -> FollowedFrame:
         """This frame and its face, as a still camera with the other's view would show them."""
-        pose = np.linalg.inv(self._to_frame()) @ other._to_frame()
-        picture = warp(self.picture, pose[:2], other.picture.shape)
-        placement = np.linalg.inv(other._to_frame()) @ self.sighting.placement
-        frame = Frame(self.number, self.seconds, lambda: picture)
-        return frame, replace(self.sighting, placement=placement)
+        from_other = other._to_frame()
+        pose = np.linalg.solve(self._to_frame(), from_other)
+        picture = partial(warp, self.picture, pose[:2], other.picture.shape)
+        placement = np.linalg.solve(from_other, self.sighting.placement)
+        sighting = replace(self.sighting, placement=placement)
+        return FollowedFrame(self.number, self.seconds, picture, sighting)
 
     def _to_frame(self) -> Placement:
         top, left, height, width = self.box
@@ -68,12 +71,10 @@ class Labeller:
         """Keep what the model needs of the next moment's frames."""
         for face, sighting in moment.faces.items():
             scenes = self._scenes[face]
-            # The head has gone evenly through the frames that were not measured.
             earlier = scenes[-1].sighting if scenes else sighting
-            frames = (*moment.skipped, moment.frame)
-            placements = np.linspace(earlier.placement, sighting.placement, len(frames) + 1)[1:]
-            for frame, placement in zip(frames, placements, strict=True):
-                scenes.append(self._scene(frame, replace(sighting, placement=placement)))
+            between = in_between(earlier, sighting, len(moment.skipped))
+            scenes.extend(map(self._scene, moment.skipped, between))
+            scenes.append(self._scene(moment.frame, sighting))
 
     def forget(self, face: int, before: float) -> None:
         """Let go of a person's frames with lower numbers."""
@@ -130,11 +131,7 @@ class Labeller:
         clip = Clip((), event.start_frame, event.apex_frame, event.end_frame, self._fps)
         reader = self._model.cropping.reader(clip, self._cuts)
         for scene in scenes:
-            frame, sighting = scene.seen_like(scenes[0])
-            if isinstance(reader, PersonReader):
-                reader.push_followed(frame, sighting)
-            else:
-                reader.push(frame)
+            reader.push(scene.seen_like(scenes[0]))
         return describe(reader.finish(self._fps), self._descriptions)
 
     def _classified(self, features: _FeaturesByEvent) -> dict[Event, Event]:

@@ -14,12 +14,12 @@ from mecore.faces.box_tracker import BoxTracker
 from mecore.faces.boxes import Box
 from mecore.faces.detectors import DETECTORS
 from mecore.faces.following import Sighting
+from mecore.faces.sampling import sampling_step
 from mecore.faces.tracker import EVERYBODY, FaceTracker, TrackedFrame
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS, named
 from mecore.io.frames import Frame, FrameSource, open_frames
 
-_LEAST_SAMPLED_RATE = 49.9  # a recording twice as fast, or more, is sampled down towards this
 # Between two searches for newcomers. Where one person is followed, they only matter as bystanders.
 _SEARCH_SECONDS_FOR_ALL = 1.0
 _SEARCH_SECONDS_FOR_ONE = 2.0
@@ -57,7 +57,7 @@ class MomentTracker:
     def __init__(
         self, fps: float, face: int | str | None, detector: str, face_box: Any = None
     ) -> None:
-        self._step = _sampling_step(fps)
+        self._step = sampling_step(fps)
         self.rate = fps / self._step
         wanted = face if face == EVERYBODY else Clip((), face=face).face or "largest"
         box = Clip((), face_box=face_box).face_box
@@ -138,17 +138,12 @@ class Recording:
 
     def _marked(self, source: FrameSource) -> Iterator[tuple[Frame, bool]]:
         n_damages = 0
-        is_each_measured = _sampling_step(self.fps) == 1
+        is_each_measured = sampling_step(self.fps) == 1
         for frame in source:
             if is_each_measured:
                 _ = frame.grey  # made in this thread, which has less to do
             yield frame, len(self.damage) > n_damages
             n_damages = len(self.damage)
-
-
-def _sampling_step(fps: float) -> int:
-    """How many frames make one moment."""
-    return max(1, int(fps / _LEAST_SAMPLED_RATE))
 
 
 @contextmanager

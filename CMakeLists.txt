@@ -42,12 +42,16 @@ function(add_kernels target)
     cpp/kernels/gabor.cpp
     cpp/kernels/gradient_histograms.cpp
     cpp/kernels/grey.cpp
+    cpp/kernels/group_lasso.cpp
     cpp/kernels/magnify.cpp
     cpp/kernels/mix_frames.cpp
     cpp/kernels/network.cpp
     cpp/kernels/pairwise.cpp
+    cpp/kernels/recentring.cpp
     cpp/kernels/resample.cpp
     cpp/kernels/scatter.cpp
+    cpp/kernels/svm.cpp
+    cpp/kernels/table_rows.cpp
     cpp/kernels/table.cpp)
   target_compile_definitions(${target} PRIVATE MECORE_TARGET=${target})
   target_compile_options(${target} PRIVATE ${ARGN})

@@ -151,8 +151,9 @@ def svm_race(n_clips: int) -> Race:
     def ours() -> list[np.ndarray]:
         scores = []
         for penalty in penalties:
-            (solution,) = svm.train(train_kernel, labels, np.ones(n_classes), [penalty])
-            scores.append(test_kernel @ solution.coefficients - solution.decision.thresholds)
+            machines = svm.one_against_one(labels, np.ones(n_classes))
+            (margins,) = machines.train(train_kernel, [penalty]).margins(test_kernel)
+            scores.append(margins)
         return scores
 
     peer = partial(learning.svm_scores, train_kernel, labels, test_kernel, penalties)

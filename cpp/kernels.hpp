@@ -85,6 +85,44 @@ struct Matrix {
   Index rows, columns;
 };
 
+// Some rows of a table of floats or doubles.
+struct TableRows {
+  Matrix table;
+  Element element;
+  const Index* rows;
+  Index count;
+};
+
+// Joint sparse selection on centred features Z. The arrays are of one `element`.
+struct GroupLasso {
+  Element element;
+  Axes shape;  // (cells, classes, bins)
+  Index n_clips;
+  const void* features;                   // Z: (cells, clips, bins)
+  const void* scatter;                    // Z^T Z: (cells, bins, bins); null to work from Z
+  const void *correlation, *class_means;  // of the `shape`
+  bool groups_are_bins;                   // or else cells
+  double theta1, delta, strength, tolerance;
+  Index max_steps;
+};
+
+// Two-class machines on one kernel. Side s of machine m is the training clips from
+// members[starts[2 * m + s]] up to the next start.
+struct Machines {
+  const Index *members, *starts;
+  Index count;
+};
+
+// Of all machines, for each of several values of C.
+struct Solutions {
+  double* coefficients;  // (solutions, members)
+  double* thresholds;    // (solutions, machines)
+  Index count;
+};
+
+// A kernel that may run for long calls this now and then. It throws to stop the kernel.
+using Poll = void();
+
 // The signatures. A target declares its kernels through these, so that the two cannot differ.
 using CodeBins = int(const Code& code);
 using CodeHistograms = void(Clip clip, Cells cells, const Code* codes, int n_codes, Tally tally,
@@ -106,6 +144,16 @@ using Pairwise = void(Matrix a, Matrix b, Element element, Measure measure, doub
                       int n_threads);
 using ScatterProduct = void(const void* features, Axes shape, const void* weights, Index n_classes,
                             Element element, void* out);
+using CellSums = void(TableRows from, Axes shape, const void* factors, void* sums, double* squares);
+using TakeColumns = void(TableRows from, const Index* columns, Index n_blocks, Index width,
+                         const void* origins, const void* factors, void* out);
+using SolveGroupLasso = Index(GroupLasso problem, void* weights, double* separation_gradient,
+                              Poll* poll);
+using TrainSvms = void(Matrix kernel, Machines machines, const double* side_weights,
+                       const double* penalties, Solutions out, Poll* poll);
+using RecentreSvms = void(Matrix kernel, const Index* subjects, Index n_subjects, Machines machines,
+                          Solutions solutions);
+using SvmMargins = void(Matrix kernel, Machines machines, Solutions solutions, double* out);
 using ToGrey = void(const void* pixels, Element element, Index count, int n_channels, double low,
                     double scale, uint8_t* out);
 // Row n_out - 1 - q of the weights must be row q reversed.
@@ -133,7 +181,12 @@ struct Kernels {
   BlockHistograms* block_histograms;
   WeighVotes* weigh_votes;
   Pairwise* pairwise;
-  ScatterProduct* scatter_product;
+  CellSums* cell_sums;
+  TakeColumns* take_columns;
+  SolveGroupLasso* solve_group_lasso;
+  TrainSvms* train_svms;
+  RecentreSvms* recentre_svms;
+  SvmMargins* svm_margins;
   ToGrey* to_grey;
   MixFrames* mix_frames;
   Magnify* magnify;

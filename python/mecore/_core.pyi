@@ -8,6 +8,8 @@ _Axes = Sequence[int]
 _Bytes = NDArray[np.uint8]
 _Floats = NDArray[np.float32]
 _Doubles = NDArray[np.float64]
+_Indices = NDArray[np.intp]
+_Reals = NDArray[Any]  # float32 or float64, the same for all of a call's
 
 class CodeKind:
     compare: ClassVar[CodeKind]
@@ -70,6 +72,46 @@ def block_histograms(
 ) -> None: ...
 def weigh_votes(counts: NDArray[np.uint16], openness: _Floats, root_scale: float) -> None: ...
 def pairwise(a: NDArray[Any], b: NDArray[Any], measure: Measure, n_threads: int) -> _Doubles: ...
+def cell_sums(table: _Reals, rows: _Indices, factors: _Reals) -> tuple[_Reals, _Doubles]: ...
+def take_columns(
+    table: _Reals, rows: _Indices, columns: _Indices, origins: _Reals, factors: _Reals
+) -> _Reals: ...
+def solve_group_lasso(
+    weights: _Reals,
+    features: _Reals,
+    scatter: _Reals | None,
+    correlation: _Reals,
+    class_means: _Reals,
+    groups_are_bins: bool,
+    theta1: float,
+    delta: float,
+    strength: float,
+    tolerance: float,
+    max_steps: int,
+) -> tuple[int, _Doubles]: ...
+def train_svms(
+    kernel: _Doubles,
+    members: _Indices,
+    starts: _Indices,
+    side_weights: _Doubles,
+    penalties: Sequence[float],
+) -> tuple[_Doubles, _Doubles]: ...
+def recentre_svms(
+    kernel: _Doubles,
+    subjects: _Indices,
+    n_subjects: int,
+    members: _Indices,
+    starts: _Indices,
+    coefficients: _Doubles,
+    thresholds: _Doubles,
+) -> None: ...
+def svm_margins(
+    kernel: _Doubles,
+    members: _Indices,
+    starts: _Indices,
+    coefficients: _Doubles,
+    thresholds: _Doubles,
+) -> _Doubles: ...
 def to_grey(pixels: NDArray[Any], low: float, scale: float) -> _Bytes: ...
 def mix_frames(clip: _Bytes, weights: _Floats, n_threads: int) -> _Bytes: ...
 def magnify(
@@ -97,4 +139,3 @@ class Head:
         """Of the last frame, against the reference's."""
 
 def resample(frame: _Bytes, pose: _Doubles, out: _Bytes | _Floats) -> None: ...
-def scatter_product(features: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]: ...

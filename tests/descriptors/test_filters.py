@@ -155,13 +155,6 @@ def test_pairwise_sums(target, dtype, width):
             )
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("bins", [1, 16, 37])
-def test_the_selectors_product(target, dtype, bins):
-    Z, W = (np.random.default_rng(n).random((2, n, bins)).astype(dtype) for n in (14, 3))
-    np.testing.assert_allclose(_core.scatter_product(Z, W), W @ Z.mT @ Z, 1e-5)
-
-
 @pytest.mark.parametrize("most", [343, 2**14])
 def test_counts_have_an_exact_gram_matrix(target, most):
     counts = np.random.default_rng(0).integers(most - 9, most + 1, (9, 5001), np.uint16)

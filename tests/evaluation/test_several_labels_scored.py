@@ -18,6 +18,7 @@ from mecore.datasets.demo import demo_recordings
 from mecore.learning.calibration import ABSENT
 from mecore.learning.several_labels import SeveralLabels
 from mecore.learning.sigmoids import fit_sigmoids
+from mecore.learning.svm import SCHEMES
 
 SMALL = {"size": 32, "crop": "none"}
 METHODS = {
@@ -113,12 +114,20 @@ def test_each_label_has_the_svm_of_scikit_learn():
     labels = (features[:, :3] + rng.normal(size=(40, 3)) > 0.5).astype(int)
     target = SeveralLabels.of_matrix(labels, ["a", "b", "c"], None, "y")
     kernel = features @ features.T
-    solutions = target.svm_solutions(kernel, np.arange(40), "balanced", "", [0.1, 2.0])
-    for penalty, solution in zip([0.1, 2.0], solutions, strict=True):
-        for margins, column in zip(solution.scores(kernel).T, labels.T, strict=True):
+    solutions = target.svm_machines(np.arange(40), "balanced", "").train(kernel, [0.1, 2.0])
+    for penalty, scores in zip([0.1, 2.0], solutions.scores(kernel), strict=True):
+        for margins, column in zip(scores.T, labels.T, strict=True):
             theirs = SVC(kernel="precomputed", C=penalty, class_weight="balanced")
             expected = theirs.fit(kernel, column).decision_function(kernel)
             assert margins == pytest.approx(expected, abs=0.02)
+
+
+def test_a_scheme_for_many_classes_is_refused(units):
+    refusal = "multiclass='one-against-all' needs one label for each clip"
+    with pytest.raises(ValueError, match=refusal):
+        mecore.evaluate(units, "lbp-top", tune={"multiclass": list(SCHEMES)})
+    with pytest.raises(ValueError, match=refusal):
+        mecore.Recognizer("lbp-top", multiclass="one-against-all").fit(units)
 
 
 def test_a_classifier_without_probabilities_is_ranked_by_its_margins(units):

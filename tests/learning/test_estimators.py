@@ -12,7 +12,6 @@ import mecore
 from made_up import noise
 from mecore.learning import folds as folding
 from mecore.learning import metrics
-from mecore.learning.svm import train
 
 
 def blobs(n=150, classes=5, seed=0):
@@ -42,16 +41,6 @@ def test_without_scaling_it_is_plain_libsvm(kernel, class_weight):
         ours.predict(new),
         SVC(kernel=functions.get(kernel, kernel), **shared).fit(X, y).predict(new),
     )
-
-
-def test_skipping_larger_penalties_changes_nothing():
-    X, y = blobs(12, 3)
-    kernel, penalties = X @ X.T, [0.01, 1, 100, 1000]
-    together = list(train(kernel, y, np.ones(3), penalties))
-    assert together[-1].coefficients is together[-2].coefficients
-    for penalty, machine in zip(penalties, together, strict=True):
-        (alone,) = train(kernel, y, np.ones(3), [penalty])
-        np.testing.assert_allclose(machine.scores(kernel), alone.scores(kernel), atol=5e-3)
 
 
 def test_tuning_finds_the_block_that_matters():

@@ -3,7 +3,8 @@ import pytest
 from scipy.optimize import approx_fprime, minimize
 
 import mecore
-from mecore.learning.group_lasso import SmoothTerms
+from mecore import _core
+from mecore.learning.group_lasso import BIN_AXIS, CELL_AXIS, GroupLasso, Penalties
 from mecore.learning.selection import Selection, select
 
 
@@ -12,6 +13,18 @@ def problem(n=40, cells=3, bins=12, planted=(2, 7), strength=1.0):
     y, X = np.arange(n) % 3, rng.normal(size=(n, cells, bins))
     X[:, :, planted] += strength * rng.normal(size=(3, cells, len(planted)))[y]
     return X, y, np.eye(3)[y]
+
+
+def smooth_gradient(Z, one_hot, W, theta1, delta):
+    """Of the first three terms. Z is (cells, clips, bins), and W is (cells, classes, bins)."""
+    Y = one_hot - one_hot.mean(0)
+    gradient = 2 * (W @ Z.mT - Y.T) @ Z + 2 * theta1 * W
+    class_means = (one_hot / one_hot.sum(0)).T @ Z
+    for u, v in zip(*np.triu_indices(Y.shape[1], 1), strict=True):
+        between = (class_means[:, u] - class_means[:, v])[:, None]
+        apart = W @ between.mT
+        gradient -= 2 * delta * apart @ between / (apart**2).sum() ** 2
+    return gradient
 
 
 @pytest.mark.parametrize(
@@ -65,12 +78,44 @@ def test_the_full_gradient_matches_finite_differences(bins):
         return ((outputs - Y[:, None]) ** 2).sum() + 0.3 * w @ w + 5 * apart
 
     cells, weights = Z.swapaxes(0, 1).copy(), W.mT.copy()
-    terms = SmoothTerms(cells, Y.T @ cells, one_hot.sum(0), theta1=0.3, delta=5)
-    _, separation_gradient = terms.separation(terms.mean_outputs(weights))
-    gradient = terms.gradient(terms.product(weights), separation_gradient).mT
+    gradient = smooth_gradient(cells, one_hot, weights, theta1=0.3, delta=5).mT
     np.testing.assert_allclose(
         gradient.ravel(), approx_fprime(W.ravel(), objective, 1e-8), 1e-4, 1e-3
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("axis", [BIN_AXIS, CELL_AXIS])
+@pytest.mark.parametrize(("bins", "n_classes"), [(1, 2), (16, 8), (37, 19), (70, 3)])
+def test_the_cores_solver_finds_a_stationary_point(target, dtype, axis, bins, n_classes):
+    rng = np.random.default_rng(0)
+    Z, one_hot = rng.normal(size=(3, 40, bins)), np.eye(n_classes)[np.arange(40) % n_classes]
+    Z -= Z.mean(axis=1, keepdims=True)
+    Y = one_hot - one_hot.mean(0)
+    penalties = Penalties(theta1=2, delta=3, strength=0.5, axis=axis)
+    lasso = GroupLasso(Z.astype(dtype), (Y.T @ Z).astype(dtype), one_hot.sum(0), penalties)
+    W = lasso.minimize(lasso.ridge_solution(Y.T), tol=1e-7, max_iter=2000).weights
+    norms = np.sqrt((W**2).sum((0, 1) if axis == BIN_AXIS else (1, 2), keepdims=True))
+    assert abs(smooth_gradient(Z, one_hot, W, 2, 3) + 0.5 * W / norms).max() < 2e-3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("bins", [1, 16, 37])
+def test_the_passes_over_a_tables_rows(target, dtype, bins):
+    rng = np.random.default_rng(0)
+    X, rows = rng.random((30, 2 * bins)).astype(dtype), rng.permutation(30)[:19]
+    factors = rng.random((2, 3, 19)).astype(dtype)
+    offsets = (X[rows] - X[rows[0]]).reshape(19, 2, bins).swapaxes(0, 1)
+    sums, squares = _core.cell_sums(X, rows, factors)
+    np.testing.assert_allclose(sums, factors @ offsets, atol=1e-5)
+    np.testing.assert_allclose(squares, (offsets**2).sum((1, 2)), 1e-5)
+
+    columns = rng.integers(2 * bins, size=(3, bins))
+    origins, factors = rng.random((2, 3, bins)).astype(dtype)
+    expected = ((X[rows][:, columns] - origins) * factors).swapaxes(0, 1)
+    np.testing.assert_array_equal(_core.take_columns(X, rows, columns, origins, factors), expected)
+    with pytest.raises(ValueError, match="out of range"):
+        _core.take_columns(X, rows, columns + 2 * bins, origins, factors)
 
 
 def test_planted_bins_are_recovered_and_scaled():
@@ -125,8 +170,7 @@ def test_the_solution_with_every_term_is_stationary(group_by, cells, bins, theta
     scales = np.sqrt((Z**2).sum(2).mean(0))[:, None, None]
     Z = Z.swapaxes(0, 1) / scales
     W = selected.weights * scales
-    terms = SmoothTerms(Z.copy(), Y.T @ Z, one_hot[rows].sum(0), theta1=0.5, delta=200)
-    gradient = terms.gradient(terms.product(W), terms.separation(terms.mean_outputs(W))[1])
+    gradient = smooth_gradient(Z, one_hot[rows], W, theta1=0.5, delta=200)
 
     def norms(values):
         within_a_group = (0, 1) if group_by == "bin" else (1, 2)
@@ -141,15 +185,12 @@ def test_the_solution_with_every_term_is_stationary(group_by, cells, bins, theta
 
 
 @pytest.mark.parametrize("bins", [8, 60])
-def test_the_start_and_the_value_of_the_separation(bins):
-    X, y, one_hot = problem(bins=bins)
+def test_the_start_is_the_ridge_solution(bins):
+    X, _, one_hot = problem(bins=bins)
     Z, Y = (X - X.mean(0)).swapaxes(0, 1).copy(), one_hot - one_hot.mean(0)
-    terms = SmoothTerms(Z, Y.T @ Z, one_hot.sum(0), theta1=2, delta=5)
-    W = terms.ridge_solution(Y.T)
+    penalties = Penalties(theta1=2, delta=5, strength=1, axis=BIN_AXIS)
+    W = GroupLasso(Z, Y.T @ Z, one_hot.sum(0), penalties).ridge_solution(Y.T)
     np.testing.assert_allclose(W @ Z.mT @ Z + 2 * W, Y.T @ Z, atol=1e-9)
-    means = [(Z @ W.mT)[:, y == label].mean(1) for label in range(3)]
-    apart = sum(1 / ((means[u] - means[v]) ** 2).sum() for u in range(3) for v in range(u))
-    assert terms.separation(terms.mean_outputs(W))[0] == pytest.approx(5 * apart)
 
 
 def test_momentum_shortens_the_way():

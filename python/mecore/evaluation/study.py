@@ -26,7 +26,7 @@ from mecore.pipeline.insight import Insight
 from mecore.pipeline.method import Method
 from mecore.pipeline.resolving import Row
 from mecore.pipeline.run import Run
-from mecore.pipeline.training import FoldResult, Trainer, target_of
+from mecore.pipeline.training import FoldResult, Trainer, check_method, target_of
 
 SWEPT = (
     "Each row of a sweep is honest alone, but picking the best of them uses the test clips. "
@@ -100,7 +100,7 @@ class Study:
             check_strangers(self.data, self.test)
             _in_classes_of(self.data, self.test)
         for method in methods:
-            method.check(self.data)
+            check_method(method, self.data)
         check_leaks(self.data, self.test)
 
     def _results_of(self, method: Method, features: Features, kept: KeptFolds) -> list[Result]:

@@ -76,11 +76,6 @@ class PairVoting(Decision, kind="decision/one-against-one"):
     LIBSVM's choice, by votes, always scores highest.
     """
 
-    def sides(self, codes: Indices) -> NDArray[np.int8]:
-        is_of_class = (codes[:, None] == self.classes).astype(np.int8)
-        first, second = class_pairs(len(self.classes))
-        return is_of_class[:, first] - is_of_class[:, second]
-
     def _class_scores(self, margins: Matrix) -> Matrix:
         n_clips, n_trained = len(margins), len(self.classes)
         margins = np.where(margins == 0, _TIE, margins)

@@ -41,7 +41,7 @@ class Learner(Settable):
     # Whether its predictor has `squared_weights` for a report to draw.
     shows_weights = True
     # The installed packages whose versions its results depend on, besides NumPy and SciPy.
-    libraries: tuple[str, ...] = ("libsvm-official",)
+    libraries: tuple[str, ...] = ()
 
     @property
     def runs_alone(self) -> bool:
@@ -63,6 +63,9 @@ class Learner(Settable):
     def accepts(self, name: str) -> bool:
         """Whether a setting of this name would take effect."""
         return name in self.settings()
+
+    def check(self, target: Target) -> None:
+        """Raise if its settings do not suit this kind of target."""
 
     def view_settings(self, view: str, layout: Layout) -> dict[str, Any]:
         """The settings that it has for each view, such as the kernel."""

@@ -1,6 +1,6 @@
 """The SVM on a weighted sum of kernels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, product
 from typing import Any
@@ -14,7 +14,6 @@ from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.kernel_learner import KernelLearner, KernelMatrix, checked_weights
 from mecore.learning.kernel_predictor import KernelPredictor, make_summand
 from mecore.learning.learner import Option, Predictor, Tables
-from mecore.learning.recentring import Recentring
 from mecore.learning.targets import Target
 
 PENALTIES = (0.1, 1.0, 10.0, 100.0)
@@ -26,13 +25,20 @@ _LEADING_WEIGHT = 0.75
 class MultiKernelSVM(KernelLearner, kind="learner/multi-kernel-svm"):
     """C and weights of None are tuned on the inner folds."""
 
-    multiclass: str = "one-against-one"
+    multiclass: str = svm.USUAL_SCHEME
     recentre: bool = True  # whether thresholds are moved to suit new people
 
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("multiclass", self.multiclass, svm.SCHEMES)
         self._normalize({"recentre": flag("recentre", self.recentre)})
+
+    def check(self, target: Target) -> None:
+        if target.multilabel and self.multiclass != svm.USUAL_SCHEME:
+            raise ValueError(
+                f"multiclass={self.multiclass!r} needs one label for each clip. With several, "
+                "each label has a machine of its own, so leave the setting out"
+            )
 
     def options(
         self, layouts: Mapping[str, Layout], tuned: Mapping[str, list[Any]]
@@ -55,42 +61,50 @@ class MultiKernelSVM(KernelLearner, kind="learner/multi-kernel-svm"):
         options: Sequence[Option],
     ) -> list[Matrix]:
         matrices = list(self.kernel_matrices(tables, train, test))
-        scores = []
+        solve = self._solver(target, train)
+        scores: list[Matrix] = []
         for weights, alike in groupby(options, key=lambda option: option["weights"]):
             total = _weighted_sum(matrices, weights)
-            penalties = [option["C"] for option in alike]
-            for solution in self._solve(total[: len(train)], target, train, penalties):
-                scores.append(solution.scores(total[len(train) :]))
+            solutions = solve(total[: len(train)], [option["C"] for option in alike])
+            scores.extend(solutions.scores(total[len(train) :]))
         return scores
 
     def fit(self, tables: Tables, target: Target, rows: Indices, option: Option) -> Predictor:
         matrices = list(self.kernel_matrices(tables, rows, rows[:0]))
         total = _weighted_sum(matrices, option["weights"])
-        (solution,) = self._solve(total, target, rows, [option["C"]])
-        is_support = solution.coefficients.any(axis=1)
-        support, coefficients = rows[is_support], solution.coefficients[is_support]
+        solutions = self._solver(target, rows)(total, [option["C"]])
+        support, coefficients = solutions.support()
 
         summands = []
         for (view, part, kernel, _), weight in zip(matrices, option["weights"], strict=True):
             weighted = replace(kernel, factor=kernel.factor * weight)
             if weighted.factor != 0 and len(support):
                 table = tables[view]
-                summands.append(make_summand(view, table, part, weighted, support, coefficients))
-        return KernelPredictor(tuple(summands), coefficients.shape[1], solution.decision)
+                summands.append(
+                    make_summand(view, table, part, weighted, rows[support], coefficients)
+                )
+        decision = replace(solutions.machines.decision, thresholds=solutions.thresholds[0])
+        return KernelPredictor(tuple(summands), len(solutions.machines), decision)
 
-    def _solve(
-        self, kernel: Matrix, target: Target, rows: Indices, penalties: Sequence[float]
-    ) -> Iterator[svm.DualSolution]:
-        solutions = target.svm_solutions(
-            kernel, rows, self.class_weight, self.multiclass, penalties
-        )
-        if not self.recentre or target.groups is None or len(set(target.groups[rows])) < 2:
-            return solutions
-        return map(Recentring(kernel, target.codes[rows], target.groups[rows]), solutions)
+    def _solver(
+        self, target: Target, rows: Indices
+    ) -> Callable[[Matrix, Sequence[float]], svm.Solutions]:
+        """The function that trains on a kernel of these rows, for rising values of C."""
+        machines = target.svm_machines(rows, self.class_weight, self.multiclass)
+        if not self.recentre or target.groups is None:
+            return machines.train
+        people, subjects = np.unique(target.groups[rows], return_inverse=True)
+        if len(people) < 2:
+            return machines.train
+
+        def train_and_recentre(kernel: Matrix, penalties: Sequence[float]) -> svm.Solutions:
+            return machines.train(kernel, penalties).recentred(kernel, subjects)
+
+        return train_and_recentre
 
 
 def _weighted_sum(matrices: Sequence[KernelMatrix], weights: Sequence[float]) -> Matrix:
-    total = np.zeros_like(matrices[0].values)
+    total = np.zeros(matrices[0].values.shape)
     for matrix, weight in zip(matrices, weights, strict=True):
         total += weight * matrix.values
     return total

@@ -8,7 +8,7 @@ With Z_i the centred features of cell i and Y the centred one-hot labels, minimi
 where m_u is class u's mean output, joined over the cells, and a group g is one bin or one cell.
 This module holds W as (cells, classes, bins), which keeps the long axis innermost.
 
-Most groups end up zero. So `select` solves for a small working set of groups with the solver in
+Most groups end up zero. So `select` solves for a small working set of groups with
 `group_lasso.py`, and adds those that the gradient calls for until there are none.
 """
 
@@ -17,17 +17,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore._checks import flag, number, one_of, positive, whole
+from mecore.learning.arrays import Indices
 from mecore.learning.group_lasso import (
     BIN_AXIS,
     CELL_AXIS,
     Array,
-    SmoothTerms,
+    GroupLasso,
+    Minimum,
+    Penalties,
     group_norms,
-    minimize,
 )
-
-Indices = NDArray[np.intp]
 
 _GROUP_AXES = {"bin": BIN_AXIS, "cell": CELL_AXIS}
 _FIRST_WORKING_SET_GROUPS = {"bin": 48, "cell": 16}
@@ -83,16 +84,12 @@ def select_for(
 
     `memberships` is (classes, clips). A clip may be in any number of classes.
     """
-    one_hot = memberships.astype(X.dtype)
-    class_sizes = memberships.sum(axis=1)
-    targets = one_hot - one_hot.mean(axis=1, keepdims=True)
-    features = _CentredFeatures(X, rows, n_cells, settings.scale_cells, targets)
+    data = _CentredData(X, rows, memberships, n_cells, settings.scale_cells)
     axis = _GROUP_AXES[settings.group_by]
-    weights = np.zeros_like(features.correlation)
+    weights = np.zeros_like(data.correlation)
 
     # A group stays zero while the norm of its gradient is below `strength`.
-    gradient_norms = 2 * group_norms(features.correlation, axis)
-    n_groups = len(gradient_norms)
+    gradient_norms = 2 * group_norms(data.correlation, axis)
     strength = settings.theta2 * float(gradient_norms.max())
     all_stay_zero = settings.theta2 >= 1 and settings.delta == 0
     if gradient_norms.max() == 0 or all_stay_zero:
@@ -100,54 +97,58 @@ def select_for(
     # The third term keeps the strongest group alive, whatever theta2 is.
     gradient_norms[gradient_norms.argmax()] = np.inf
 
-    working_set = np.zeros(0, np.intp)
-    most_new_groups = _FIRST_WORKING_SET_GROUPS[settings.group_by]
+    penalties = Penalties(settings.theta1, settings.delta, strength, axis)
+    working_set = _WorkingSet(settings.group_by, len(gradient_norms))
     n_steps = 0
-    while True:
-        wanted = np.flatnonzero(gradient_norms > strength * (1 + settings.tol))
-        if len(wanted) == 0:
+    while working_set.grow(gradient_norms, strength * (1 + settings.tol)):
+        groups = working_set.groups
+        problem = data.problem(groups, penalties)
+        # The third term is infinite at W = 0, so the first round cannot start there.
+        start = weights.take(groups, axis) if n_steps else problem.ridge_solution(data.targets)
+        minimum = problem.minimize(start, tol=settings.tol, max_iter=settings.max_iter)
+        n_steps += minimum.n_steps
+        weights.swapaxes(0, axis)[groups] = minimum.weights.swapaxes(0, axis)
+        if working_set.is_full:
             break
-        is_first_round = len(working_set) == 0
-        if not is_first_round and len(wanted) > n_groups / _DENSE_ONE_IN:
-            working_set = np.arange(n_groups)
+        gradient_norms = group_norms(data.gradient(problem, minimum, groups, axis), axis)
+    return Selected(weights / data.scales[:, None, None], n_steps)
+
+
+class _WorkingSet:
+    """The groups that are solved for. All others are zero."""
+
+    def __init__(self, group_by: str, n_groups: int) -> None:
+        self.groups = np.zeros(0, np.intp)
+        self._n_groups = n_groups
+        self._most_new_groups = _FIRST_WORKING_SET_GROUPS[group_by]
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.groups) == self._n_groups
+
+    def grow(self, gradient_norms: Array, least_norm: float) -> bool:
+        """Take in the strongest groups whose gradient exceeds this norm. False if none does."""
+        is_wanted = gradient_norms > least_norm
+        is_wanted[self.groups] = False
+        wanted = np.flatnonzero(is_wanted)
+        if len(wanted) == 0:
+            return False
+        if len(self.groups) and len(wanted) > self._n_groups / _DENSE_ONE_IN:
+            self.groups = np.arange(self._n_groups)
         else:
             strongest_first = wanted[np.argsort(-gradient_norms[wanted], kind="stable")]
-            working_set = np.union1d(working_set, strongest_first[:most_new_groups])
-        most_new_groups = 2 * len(working_set)
-
-        terms = SmoothTerms(
-            features.of_groups(working_set, axis),
-            features.correlation.take(working_set, axis),
-            class_sizes,
-            theta1=settings.theta1,
-            delta=settings.delta,
-        )
-        # The third term is infinite at W = 0, so the first round cannot start there.
-        start = terms.ridge_solution(targets) if is_first_round else weights.take(working_set, axis)
-        solution, steps_taken = minimize(
-            terms, start, strength, axis, tol=settings.tol, max_iter=settings.max_iter
-        )
-        n_steps += steps_taken
-        weights.swapaxes(0, axis)[working_set] = solution.swapaxes(0, axis)
-        if len(working_set) == n_groups:
-            break
-
-        # The gradient outside the working set is this residual times Z.
-        residual = np.repeat(-2 * targets[None], n_cells, axis=0)
-        solved_cells = working_set if axis == CELL_AXIS else slice(None)
-        _, separation_gradient = terms.separation(terms.mean_outputs(solution))
-        separation_per_clip = (separation_gradient / class_sizes) @ one_hot
-        residual[solved_cells] += 2 * solution @ terms.features.mT + separation_per_clip
-        gradient_norms = group_norms(features.correlate(residual), axis)
-        gradient_norms[working_set] = 0
-    return Selected(weights / features.scales[:, None, None], n_steps)
+            self.groups = np.union1d(self.groups, strongest_first[: self._most_new_groups])
+        self._most_new_groups = 2 * len(self.groups)
+        return True
 
 
-class _CentredFeatures:
-    """Z, made one cell at a time, so that only the working set is held whole.
+class _CentredData:
+    """Z and Y. The core reads Z from the table as needed, so only the working set is held whole.
 
     Attributes
     ----------
+    targets : (classes, clips)
+        Yᵀ.
     scales : (cells,)
         What each cell was divided by.
     correlation : (cells, classes, bins)
@@ -155,51 +156,56 @@ class _CentredFeatures:
     """
 
     def __init__(
-        self, X: Array, rows: Indices, n_cells: int, scale_cells: bool, targets: Array
+        self,
+        X: Array,
+        rows: Indices,
+        memberships: NDArray[np.bool_],
+        n_cells: int,
+        scale_cells: bool,
     ) -> None:
-        self._raw = X.reshape(len(X), n_cells, -1)
-        self._rows = rows
-        n_bins = self._raw.shape[2]
-        self._means = np.empty((n_cells, n_bins), X.dtype)
-        self.scales = np.ones(n_cells, X.dtype)
-        self.correlation = np.empty((n_cells, len(targets), n_bins), X.dtype)
+        self._table = np.ascontiguousarray(X)
+        self._rows = np.ascontiguousarray(rows, np.intp)
+        self._one_hot = memberships.astype(X.dtype)
+        self._class_sizes = memberships.sum(axis=1)
+        self.targets = self._one_hot - self._one_hot.mean(axis=1, keepdims=True)
 
-        # With this matrix, one product gives a cell's mean and its correlation.
+        # One pass gives each cell's mean and correlation, measured from the first clip.
         averaging = np.full(len(rows), 1 / len(rows), X.dtype)
-        averaging_and_targets = np.vstack([averaging, targets])
-        for cell in range(n_cells):
-            # Measured from the first clip, so that a constant feature comes out as exactly zero.
-            origin = self._raw[rows[0], cell]
-            offsets = self._raw[rows, cell]
-            offsets -= origin
-            sums = averaging_and_targets @ offsets
-            mean_offset = sums[0]
-            self._means[cell] = origin + mean_offset
-            variance = np.vdot(offsets, offsets) / len(rows) - np.vdot(mean_offset, mean_offset)
-            if scale_cells and variance > 0:
-                self.scales[cell] = np.sqrt(variance)
-            self.correlation[cell] = sums[1:] / self.scales[cell]
+        sums, squares = self._sums(np.tile(np.vstack([averaging, self.targets]), (n_cells, 1, 1)))
+        mean_offsets = sums[:, 0]
+        self._means = X[rows[0]].reshape(n_cells, -1) + mean_offsets
+        self.scales = np.ones(n_cells, X.dtype)
+        if scale_cells:
+            variances = squares / len(rows) - np.vecdot(mean_offsets, mean_offsets)
+            np.sqrt(variances, out=self.scales, where=variances > 0)
+        self.correlation = sums[:, 1:] / self.scales[:, None, None]
 
-    def correlate(self, residual: Array) -> Array:
-        """A residual of shape (cells, classes, clips) times Z."""
+    def problem(self, groups: Indices, penalties: Penalties) -> GroupLasso:
+        """The objective on these bins or these cells alone."""
+        all_columns = np.arange(self._means.size).reshape(self._means.shape)
+        if penalties.axis == BIN_AXIS:
+            columns = all_columns.take(groups, axis=1)
+        else:
+            columns = all_columns[groups]
+        n_bins = self._means.shape[1]
+        factors = 1 / self.scales[columns // n_bins]
+        means = self._means.take(columns)
+        features = _core.take_columns(self._table, self._rows, columns, means, factors)
+        correlation = self.correlation.take(groups, penalties.axis)
+        return GroupLasso(features, correlation, self._class_sizes, penalties)
+
+    def gradient(self, problem: GroupLasso, minimum: Minimum, groups: Indices, axis: int) -> Array:
+        """Of the smooth terms at a problem's minimum. It holds outside the problem's `groups`."""
+        # It is this residual, of shape (cells, classes, clips), times Z.
+        residual = np.tile(-2 * self.targets, (len(self.scales), 1, 1))
+        solved_cells = groups if axis == CELL_AXIS else slice(None)
+        separation_per_clip = (minimum.separation_gradient / self._class_sizes) @ self._one_hot
+        residual[solved_cells] += 2 * minimum.weights @ problem.features.mT + separation_per_clip
         # Centring and scaling the residual has the same effect as doing so to the features.
         centred = residual - residual.mean(axis=2, keepdims=True)
-        scaled = centred / self.scales[:, None, None]
-        products = [scaled[cell] @ self._raw[self._rows, cell] for cell in range(len(scaled))]
-        return np.array(products)
+        gradient, _ = self._sums(centred / self.scales[:, None, None])
+        return gradient
 
-    def of_groups(self, groups: Indices, axis: int) -> Array:
-        """Z for these bins or these cells alone: (cells, clips, bins)."""
-        n_cells, n_bins = self._means.shape
-        cells = groups if axis == CELL_AXIS else np.arange(n_cells)
-        bins = groups if axis == BIN_AXIS else np.arange(n_bins)
-        features = np.empty((len(cells), len(self._rows), len(bins)), self.scales.dtype)
-        for centred, cell in zip(features, cells.tolist(), strict=True):
-            raw = self._raw[self._rows, cell]
-            mean = self._means[cell]
-            if len(bins) < n_bins:
-                raw = raw.take(bins, axis=1)
-                mean = mean[bins]
-            np.subtract(raw, mean, out=centred)
-            centred *= 1 / self.scales[cell]
-        return features
+    def _sums(self, factors: Array) -> tuple[Array, Array]:
+        """Each cell's factors times its rows less the first, and the sum of those rows' squares."""
+        return _core.cell_sums(self._table, self._rows, np.ascontiguousarray(factors))

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore._checks import flag
 from mecore._parts import State
 from mecore.descriptors.registry import Layout
@@ -76,7 +77,8 @@ class _SelectedTable(FeatureTable):
     """Serves one fit, so it computes only the rows that are asked for, and keeps nothing."""
 
     def __init__(self, source: FeatureTable, selected: SelectedColumns) -> None:
-        super().__init__(source.name, source.features, source.layout, selected)
+        values = np.ascontiguousarray(source.features)
+        super().__init__(source.name, values, source.layout, selected)
         self._selected = selected
 
     @property
@@ -84,10 +86,11 @@ class _SelectedTable(FeatureTable):
         return len(self._selected.columns)
 
     def take(self, rows: Any, columns: Any = np.s_[:]) -> NDArray[Any]:
-        kept = self._selected.columns[columns]
-        # Row by row, which is several times as fast as indexing both axes at once.
-        features = np.array([self.values[row].take(kept) for row in rows])
-        return features * self._selected.factors[columns]
+        kept = np.ascontiguousarray(self._selected.columns[None, columns])
+        factors = self._selected.factors[columns].astype(self.values.dtype)
+        rows = np.ascontiguousarray(rows, np.intp)
+        (features,) = _core.take_columns(self.values, rows, kept, np.zeros_like(factors), factors)
+        return features
 
     def columns(self, part: str) -> Indices | None:
         before = super().columns(part)

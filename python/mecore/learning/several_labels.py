@@ -4,7 +4,6 @@ Each label is a question of yes or no. All share the features, the kernel matric
 settings, and each has its own machine, calibration and threshold.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -78,17 +77,9 @@ class SeveralLabels(Target):
 
         return loss
 
-    def svm_solutions(
-        self,
-        kernel: Matrix,
-        rows: Indices,
-        class_weight: Any,
-        multiclass: str,
-        penalties: Sequence[float],
-    ) -> Iterator[svm.DualSolution]:
+    def svm_machines(self, rows: Indices, class_weight: Any, multiclass: str) -> svm.Machines:
         weights = self._side_weights(rows, class_weight)
-        machines = self.own_machines(rows)
-        return svm.train_each_label(kernel, self._taught(rows), weights, penalties, machines)
+        return svm.yes_against_no(self._taught(rows), weights, self.own_machines(rows))
 
     def calibrate(self, scores: Matrix, rows: Indices) -> tuple[Calibration, float]:
         has_label = self.codes[rows] == 1

@@ -1,190 +1,131 @@
-"""LIBSVM on a precomputed kernel. It only trains; its arrays are copied out and used in NumPy."""
+"""Support vector machines on a precomputed kernel. The core trains them, to LIBSVM's solutions."""
 
-from collections.abc import Iterator, Sequence
-from ctypes import POINTER, byref, c_double, c_int, cast
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.decisions import Decision, OwnMachines, PairVoting, class_pairs
 
-_NODE = np.dtype([("index", np.intc), ("value", np.float64)], align=True)  # LIBSVM's svm_node
-_END_OF_ROW = -1
+_MARGINS_AT_ONCE = 2**20  # bounds the memory, since 250 classes make 31,125 machines
 
 
 @dataclass(frozen=True, eq=False)
-class DualSolution:
-    """A trained SVM that still refers to its training clips."""
+class Machines:
+    """What to train: two-class machines, each on its own two sides of the training clips.
 
-    coefficients: Matrix  # (training clips, machines)
+    Attributes
+    ----------
+    members, starts : arrays of int
+        Side s of machine m is members[starts[2 * m + s] : starts[2 * m + s + 1]]. The margins of
+        side 0 are to be positive.
+    side_weights : (machines, 2)
+        The factors on C.
+    decision : Decision
+        On the machines' margins, so its own thresholds are 0.
+    """
+
+    members: Indices
+    starts: Indices
+    side_weights: Matrix
     decision: Decision
 
+    @classmethod
+    def of_sides(cls, sides: Sequence[Indices], side_weights: Matrix, decision: Decision) -> Self:
+        """From the clips of each machine's first side and second side in turn."""
+        members = np.concatenate([np.zeros(0, np.intp), *sides])
+        starts = np.cumsum([0, *map(len, sides)])
+        return cls(members, starts, np.ascontiguousarray(side_weights, float), decision)
+
+    def __len__(self) -> int:
+        return len(self.side_weights)
+
+    def train(self, kernel: Matrix, penalties: Sequence[float]) -> "Solutions":
+        """Solve on the training clips' kernel, for each of the rising values of C."""
+        if not np.isfinite(kernel).all():
+            raise ValueError("the kernel holds NaN or infinite values")
+        solved = _core.train_svms(kernel, self.members, self.starts, self.side_weights, penalties)
+        return Solutions(self, *solved)
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    """Trained machines, for several values of C. They still refer to their training clips."""
+
+    machines: Machines
+    coefficients: Matrix  # (values of C, members)
+    thresholds: Matrix  # (values of C, machines)
+
+    def recentred(self, kernel: Matrix, subjects: Indices) -> Self:
+        """With thresholds that suit new people, as cpp/kernels/recentring.cpp defines them.
+
+        `subjects` numbers the training clips' people from 0. There are at least two.
+        """
+        members, starts = self.machines.members, self.machines.starts
+        n_subjects = subjects.max() + 1
+        moved = self.thresholds.copy()
+        _core.recentre_svms(kernel, subjects, n_subjects, members, starts, self.coefficients, moved)
+        return replace(self, thresholds=moved)
+
+    def support(self) -> tuple[Indices, Matrix]:
+        """The first solution's support vectors, and their coefficients (vectors, machines)."""
+        members_per_machine = np.diff(self.machines.starts[::2])
+        owners = np.repeat(np.arange(len(self.machines)), members_per_machine)
+        used = np.flatnonzero(self.coefficients[0])
+        clips, positions = np.unique(self.machines.members[used], return_inverse=True)
+        coefficients = np.zeros((len(clips), len(self.machines)))
+        coefficients[positions, owners[used]] = self.coefficients[0, used]
+        return clips, coefficients
+
+    def margins(self, kernel: Matrix) -> Matrix:
+        """(values of C, clips, machines), from clips' kernel values against the training clips."""
+        members, starts = self.machines.members, self.machines.starts
+        by_member = np.ascontiguousarray(kernel.T)
+        return _core.svm_margins(by_member, members, starts, self.coefficients, self.thresholds).mT
+
     def scores(self, kernel: Matrix) -> Matrix:
-        """The scores of clips, from their kernel values against the training clips."""
-        return self.decision.scores(kernel @ self.coefficients)
+        """(values of C, clips, classes), from the same."""
+        decision = self.machines.decision
+        n_solutions = len(self.thresholds)
+        scores = np.empty((n_solutions, len(kernel), decision.n_classes))
+        step = max(1, _MARGINS_AT_ONCE // max(1, self.thresholds.size))
+        for first in range(0, len(kernel), step):
+            clips = np.s_[first : first + step]
+            margins = np.concatenate(self.margins(kernel[clips]))
+            scores[:, clips] = decision.scores(margins).reshape(n_solutions, -1, decision.n_classes)
+        return scores
 
 
-def train(
-    kernel: Matrix, codes: Indices, class_weights: NDArray[np.float64], penalties: Sequence[float]
-) -> Iterator[DualSolution]:
-    """One solution for each of the rising values of C. `codes` indexes `class_weights`."""
-    return _train(_nodes_of(kernel), codes, class_weights, penalties)
+def one_against_one(codes: Indices, class_weights: NDArray[np.float64]) -> Machines:
+    """A machine for each pair of the classes that occur. `codes` indexes `class_weights`."""
+    classes = np.unique(codes)
+    clips_of_class = [np.flatnonzero(codes == own) for own in classes]
+    pairs = np.column_stack(class_pairs(len(classes)))
+    sides = [clips_of_class[position] for position in pairs.flat]
+    decision = PairVoting(classes, len(class_weights), np.zeros(len(pairs)))
+    return Machines.of_sides(sides, class_weights[classes[pairs]], decision)
 
 
-def train_against_all(
-    kernel: Matrix, codes: Indices, class_weights: NDArray[np.float64], penalties: Sequence[float]
-) -> Iterator[DualSolution]:
-    """`train`, with one machine for each class against all the others."""
+def one_against_all(codes: Indices, class_weights: NDArray[np.float64]) -> Machines:
+    """A machine for each class that occurs, against all the others."""
     classes = np.unique(codes)
     if len(classes) <= 2:  # one machine serves both
-        yield from train(kernel, codes, class_weights, penalties)
-        return
-    nodes = _nodes_of(kernel)
-    by_class = []
-    for own in classes:
-        is_other = codes != own
-        weights = np.array([class_weights[own], class_weights[codes[is_other]].mean()])
-        by_class.append(list(_train(nodes, is_other.astype(np.intp), weights, penalties)))
-    for machines in zip(*by_class, strict=True):
-        coefficients = np.hstack([machine.coefficients for machine in machines])
-        thresholds = np.concatenate([machine.decision.thresholds for machine in machines])
-        yield DualSolution(coefficients, OwnMachines(classes, len(class_weights), thresholds))
+        return one_against_one(codes, class_weights)
+    of_others = [class_weights[codes[codes != own]].mean() for own in classes]
+    side_weights = np.column_stack([class_weights[classes], of_others])
+    decision = OwnMachines(classes, len(class_weights), np.zeros(len(classes)))
+    return yes_against_no(codes[:, None] == classes, side_weights, decision)
 
 
-SCHEMES = {"one-against-one": train, "one-against-all": train_against_all}
+def yes_against_no(is_yes: NDArray[np.bool_], side_weights: Matrix, decision: Decision) -> Machines:
+    """A machine for each column of `is_yes`, which has a row for each clip and holds both."""
+    sides = [np.flatnonzero(side) for column in is_yes.T for side in (column, ~column)]
+    return Machines.of_sides(sides, side_weights, decision)
 
 
-def train_each_label(
-    kernel: Matrix,
-    has_label: NDArray[np.bool_],
-    side_weights: Matrix,
-    penalties: Sequence[float],
-    machines: Decision,
-) -> Iterator[DualSolution]:
-    """`train`, with one machine for each column of `has_label`, which holds yes and no.
-
-    `side_weights` has each label's factors on C for yes and for no. `machines` gets the thresholds.
-    """
-    nodes = _nodes_of(kernel)
-    by_label = [
-        _Problem(nodes, (~is_yes).astype(np.intp), weights.copy()).solutions(penalties)
-        for is_yes, weights in zip(has_label.T, side_weights, strict=True)
-    ]
-    for _ in penalties:
-        coefficients, thresholds = np.empty(has_label.shape), np.empty(len(by_label))
-        for label, solutions in enumerate(by_label):
-            coefficients[:, label : label + 1], thresholds[label : label + 1] = next(solutions)
-        yield DualSolution(coefficients, replace(machines, thresholds=thresholds))
-
-
-def _train(
-    nodes: NDArray[Any],
-    codes: Indices,
-    class_weights: NDArray[np.float64],
-    penalties: Sequence[float],
-) -> Iterator[DualSolution]:
-    classes, labels = np.unique(codes, return_inverse=True)
-    if len(classes) == 1:
-        only_class = PairVoting(classes, len(class_weights), np.zeros(0))
-        yield from [DualSolution(np.zeros((len(codes), 0)), only_class)] * len(penalties)
-        return
-
-    problem = _Problem(nodes, labels, class_weights[classes].astype(float))
-    for coefficients, thresholds in problem.solutions(penalties):
-        yield DualSolution(coefficients, PairVoting(classes, len(class_weights), thresholds))
-
-
-def _nodes_of(kernel: Matrix) -> NDArray[Any]:
-    """A kernel matrix in LIBSVM's form. Its own conversion takes ten times as long as training."""
-    if not np.isfinite(kernel).all():
-        raise ValueError("the kernel holds NaN or infinite values")
-    n_clips = len(kernel)
-    # A row is its number, its kernel values and an end mark.
-    nodes = np.empty((n_clips, n_clips + 2), _NODE)
-    nodes["index"] = np.append(np.arange(n_clips + 1), _END_OF_ROW)
-    nodes["value"][:, 0] = np.arange(1, n_clips + 1)
-    nodes["value"][:, 1:-1] = kernel
-    return nodes
-
-
-class _Problem:
-    """Labels and weights for a kernel's nodes, which several problems can share."""
-
-    def __init__(
-        self, nodes: NDArray[Any], labels: Indices, class_weights: NDArray[np.float64]
-    ) -> None:
-        from libsvm import svm
-
-        n_clips = len(labels)
-        self._labels = labels
-        self._n_classes = len(class_weights)
-        self._clip_weights = class_weights[labels]
-        # Listing the rows by class fixes the order of the pairs.
-        self._order = np.argsort(labels, kind="stable")
-        addresses = (nodes.ctypes.data + self._order * nodes.strides[0]).astype(np.uintp)
-        targets = labels[self._order].astype(float)
-        weight_labels = np.arange(self._n_classes, dtype=np.intc)
-        self._pointed_to = nodes, addresses, targets, weight_labels, class_weights
-
-        self._problem = svm.svm_problem.__new__(svm.svm_problem)
-        self._problem.l = n_clips
-        self._problem.y = _pointer(targets, c_double)
-        self._problem.x = _pointer(addresses, POINTER(svm.svm_node))
-        self._parameter = svm.svm_parameter("-t 4 -q")  # a precomputed kernel, and no printing
-        self._parameter.nr_weight = self._n_classes
-        self._parameter.weight = _pointer(class_weights, c_double)
-        self._parameter.weight_label = _pointer(weight_labels, c_int)
-        self._library = svm.libsvm
-        self._library.svm_set_print_string_function(self._parameter.print_func)
-
-    def solutions(self, penalties: Sequence[float]) -> Iterator[tuple[Matrix, NDArray[np.float64]]]:
-        """`_solve`, for each of the rising values of C."""
-        is_final = False
-        for penalty in penalties:
-            if not is_final:
-                coefficients, thresholds = self._solve(penalty)
-                # Once no coefficient reaches its bound, a larger C has the same solution.
-                bounds = penalty * self._clip_weights
-                is_final = bool((abs(coefficients).max(axis=1) < bounds).all())
-            yield coefficients, thresholds
-
-    def _solve(self, penalty: float) -> tuple[Matrix, NDArray[np.float64]]:
-        """The coefficients, (clips, pairs of classes), and each pair's threshold."""
-        self._parameter.C = penalty
-        with _openmp_runtimes().limit(limits=1):
-            handle = self._library.svm_train(self._problem, self._parameter)
-        model = handle.contents
-        n_support, n_pairs = model.l, len(class_pairs(self._n_classes)[0])
-        support = self._order[np.array(model.sv_indices[:n_support], int) - 1]
-        # A support vector has one coefficient against each other class.
-        packed = [model.sv_coef[other][:n_support] for other in range(self._n_classes - 1)]
-        thresholds = np.array(model.rho[:n_pairs])
-        self._library.svm_free_and_destroy_model(byref(handle))
-
-        coefficients = np.zeros((len(self._order), n_pairs))
-        own_pairs = _pairs_of_class(self._n_classes)[self._labels[support]]
-        coefficients[support[:, None], own_pairs] = np.transpose(packed)
-        return coefficients, thresholds
-
-
-@cache
-def _openmp_runtimes() -> Any:
-    """LIBSVM's may not be ours. Its threads only slow a fit down, and would hang a forked child."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="openmp")
-
-
-@cache
-def _pairs_of_class(n_classes: int) -> Indices:
-    """The pairs that each class is in, in the order of its support vectors' coefficients."""
-    first, second = class_pairs(n_classes)
-    return np.array([np.flatnonzero((first == own) | (second == own)) for own in range(n_classes)])
-
-
-def _pointer(array: NDArray[Any], element: Any) -> Any:
-    return cast(array.ctypes.data, POINTER(element))
+USUAL_SCHEME = "one-against-one"
+SCHEMES = {USUAL_SCHEME: one_against_one, "one-against-all": one_against_all}

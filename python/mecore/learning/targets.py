@@ -4,7 +4,7 @@ Learners ask their target for all that depends on its kind. `OneLabel` is here, 
 is in `several_labels.py`.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,15 +109,8 @@ class Target:
         """The class-balanced loss of the `tested` clips' outputs from `own_machines(rows)`."""
         raise NotImplementedError
 
-    def svm_solutions(
-        self,
-        kernel: Matrix,
-        rows: Indices,
-        class_weight: Any,
-        multiclass: str,
-        penalties: Sequence[float],
-    ) -> Iterator[svm.DualSolution]:
-        """An SVM for each of the rising values of C."""
+    def svm_machines(self, rows: Indices, class_weight: Any, multiclass: str) -> svm.Machines:
+        """The machines that an SVM trains on these rows."""
         raise NotImplementedError
 
     def calibrate(self, scores: Matrix, rows: Indices) -> tuple[Calibration, float]:
@@ -175,16 +168,8 @@ class OneLabel(Target):
 
         return loss
 
-    def svm_solutions(
-        self,
-        kernel: Matrix,
-        rows: Indices,
-        class_weight: Any,
-        multiclass: str,
-        penalties: Sequence[float],
-    ) -> Iterator[svm.DualSolution]:
-        weights = self._class_weights(rows, class_weight)
-        return svm.SCHEMES[multiclass](kernel, self.codes[rows], weights, penalties)
+    def svm_machines(self, rows: Indices, class_weight: Any, multiclass: str) -> svm.Machines:
+        return svm.SCHEMES[multiclass](self.codes[rows], self._class_weights(rows, class_weight))
 
     def calibrate(self, scores: Matrix, rows: Indices) -> tuple[Calibration, float]:
         return fit_softmax(scores, self.codes[rows])

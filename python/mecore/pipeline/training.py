@@ -138,12 +138,20 @@ def target_of(data: Dataset, labels: Any = None, cv: Any = None) -> Target:
     return Target.of(data.labels if labels is None else labels, data.subjects, data.name, cv)
 
 
+def check_method(method: Method, data: Dataset) -> None:
+    """Raise for settings that cannot work on this dataset, before any clip is read."""
+    method.check(data)
+    target = target_of(data)
+    for _, variant in method.variants():
+        variant.learner.check(target)
+
+
 def train(method: Method, data: Dataset, run: Run, labels: Any = None) -> tuple[Model, list[str]]:
     """Train on a whole dataset. Returns the model, and what the user should know about it."""
     target = target_of(data)
     if method.tune or target.multilabel or not method.learner.gives_probabilities:
         _check_inner_folds(method, data)
-    method.check(data)
+    check_method(method, data)
     check_leaks(data)
     features = extract_features(data, [method], run)
     features.refuse_copies()

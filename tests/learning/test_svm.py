@@ -1,0 +1,110 @@
+"""The core's SVM against LIBSVM, as scikit-learn has it."""
+
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from mecore import _core
+from mecore.learning import svm
+
+PENALTIES = [0.01, 1, 100, 1000]
+
+
+def problem(n_clips, n_features, n_classes=3):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.arange(n_clips) % n_classes)
+    X = rng.normal(size=(n_clips, n_features)) + rng.normal(size=(n_classes, n_features))[codes] / 2
+    return X @ X.T / n_features, codes
+
+
+@pytest.mark.parametrize(("n_clips", "n_features"), [(3, 5), (13, 40), (50, 3), (101, 300)])
+def test_the_steps_and_the_solutions_are_libsvms(target, n_clips, n_features):
+    kernel, codes = problem(n_clips, n_features)
+    weights = np.array([1, 0.3, 4])
+    margins = svm.one_against_one(codes, weights).train(kernel, PENALTIES).margins(kernel)
+    options = {"class_weight": dict(enumerate(weights)), "decision_function_shape": "ovo"}
+    for penalty, found in zip(PENALTIES, margins, strict=True):
+        theirs = SVC(kernel="precomputed", C=penalty, shrinking=False, **options).fit(kernel, codes)
+        # Where the classes overlap, rounding parts the two ways, and only the tolerance holds.
+        tolerance = 0.02 if n_features == 3 else 1e-6
+        np.testing.assert_allclose(found, theirs.decision_function(kernel), atol=tolerance)
+
+
+@pytest.mark.parametrize("kernel", [np.zeros((6, 6)), np.ones((6, 6)), -np.eye(6)])
+def test_kernels_without_curvature(target, kernel):
+    codes = np.array([0, 1, 1, 0, 1, 1])
+    (margins,) = svm.one_against_one(codes, np.ones(2)).train(kernel, [2]).margins(kernel)
+    expected = -SVC(kernel="precomputed", C=2).fit(kernel, codes).decision_function(kernel)
+    np.testing.assert_allclose(margins[:, 0], expected, atol=1e-9)
+
+
+def test_skipping_larger_penalties_changes_nothing():
+    kernel, codes = problem(30, 60)
+    machines = svm.one_against_one(codes, np.ones(3))
+    together = machines.train(kernel, PENALTIES)
+    for penalty, coefficients in zip(PENALTIES, together.coefficients, strict=True):
+        np.testing.assert_array_equal(
+            machines.train(kernel, [penalty]).coefficients[0], coefficients
+        )
+
+
+def test_scores_are_the_same_when_taken_in_pieces(monkeypatch):
+    kernel, codes = problem(30, 60)
+    solutions = svm.one_against_one(codes, np.ones(3)).train(kernel, PENALTIES)
+    whole = solutions.scores(kernel)
+    monkeypatch.setattr(svm, "_MARGINS_AT_ONCE", 7 * solutions.thresholds.size)
+    np.testing.assert_array_equal(solutions.scores(kernel), whole)
+
+
+def recentred_threshold(kernel, subjects, sides, coefficients, threshold):
+    """The definition, for one machine. `coefficients` has one for every clip."""
+    are_strangers = subjects[:, None] != subjects
+    means = kernel.mean(axis=1, where=are_strangers)
+    outputs = np.where(are_strangers, kernel, means[:, None] + means - means.mean()) @ coefficients
+    move = np.mean([outputs[side].mean() for side in sides]) - threshold
+    deviations = np.zeros(len(kernel))
+    for side in sides:
+        deviations[side] = (outputs[side] - outputs[side].mean()) / len(side) / 2
+    by_subject = np.bincount(subjects, deviations)
+    variance = by_subject @ by_subject * len(by_subject) / (len(by_subject) - 1)
+    return threshold + move * max(0, 1 - variance / move**2)
+
+
+@pytest.mark.parametrize("scheme", svm.SCHEMES.values())
+def test_recentring_follows_its_definition(target, scheme):
+    kernel, codes = problem(47, 30, 4)
+    subjects = np.arange(47) % 5
+    machines = scheme(codes, np.ones(4))
+    plain = machines.train(kernel, [0.1, 10])
+    expected = plain.thresholds.copy()
+    all_sides = np.split(machines.members, machines.starts[1:-1])
+    for solution, machine in np.ndindex(expected.shape):
+        own = np.s_[machines.starts[2 * machine] : machines.starts[2 * machine + 2]]
+        coefficients = np.bincount(machines.members[own], plain.coefficients[solution, own], 47)
+        sides = all_sides[2 * machine : 2 * machine + 2]
+        expected[solution, machine] = recentred_threshold(
+            kernel, subjects, sides, coefficients, expected[solution, machine]
+        )
+    assert (expected != plain.thresholds).any()
+    np.testing.assert_allclose(plain.recentred(kernel, subjects).thresholds, expected)
+
+
+@pytest.mark.parametrize(
+    ("members", "starts"), [([0, 3], [0, 1, 2]), ([0, 1], [0, 0, 2]), ([0, 1], [0, 1, 3])]
+)
+def test_the_core_refuses_machines_that_do_not_fit_the_kernel(members, starts):
+    with pytest.raises(ValueError):
+        _core.train_svms(np.eye(3), np.array(members), np.array(starts), np.ones((1, 2)), [1])
+
+
+def test_ctrl_c_stops_a_long_training():
+    rng = np.random.default_rng(0)
+    X, codes = rng.normal(size=(600, 4)), rng.integers(2, size=600)
+    machines = svm.one_against_one(codes, np.ones(2))
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        machines.train(X @ X.T, [1e9] * 1000)  # it would take hours

@@ -90,3 +90,5 @@ def _actions() -> list[Action]:
 
 
 ACTIONS = _actions()
+BROWS_UP = next(a for a in ACTIONS if (a.region, a.movement) == ("brows", "brow raise"))
+LIDS_DOWN = next(a for a in ACTIONS if (a.region, a.movement) == ("eyes", "lid lower"))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mecore.spotting.actions import ACTIONS
+from mecore.spotting.actions import LIDS_DOWN
 from mecore.spotting.candidates import Candidate, event_of
 from mecore.spotting.peaks import Peak, Signal, height_bounds, is_top, peak_at, smoothed
 from mecore.spotting.places import PLACE_INDEX
@@ -31,7 +31,6 @@ _LID_DROP = 0.015
 _LID_DROP_SECONDS = 0.07
 
 _LIDS = [PLACE_INDEX["left lid"], PLACE_INDEX["right lid"]]
-_LIDS_DOWN = next(a for a in ACTIONS if (a.region, a.movement) == ("eyes", "lid lower"))
 
 
 def closures(signals: Signals, apexes: range) -> list[Candidate]:
@@ -58,13 +57,13 @@ def closures(signals: Signals, apexes: range) -> list[Candidate]:
 
     candidates = []
     for peak, score in scored:
-        event = event_of(signals, _LIDS_DOWN, peak, score, np.ptp(lids[peak.moments].mean(axis=1)))
+        event = event_of(signals, LIDS_DOWN, peak, score, np.ptp(lids[peak.moments].mean(axis=1)))
         seconds = peak.duration / motion.rate
         if seconds <= _LONGEST_BLINK_SECONDS:
             event = replace(event, movement="blink", blink=True, label="blink")
         else:
             event = replace(event, movement="eye closure")
-        candidates.append(Candidate(event, _LIDS_DOWN, seconds, is_closure=True))
+        candidates.append(Candidate(event, LIDS_DOWN, seconds, is_closure=True))
     return candidates
 
 

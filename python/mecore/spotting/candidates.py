@@ -16,6 +16,8 @@ _SAME_LEVEL_SHARE = 0.3  # of a movement's height
 
 _CLASHING_OVERLAP = 0.3  # of the shorter of two movements of one part
 _PAUSE_OVERLAP = 0.1  # the same, for a pause, which shares a flank with the movement beside it
+_LEAST_PAUSE_SHARE = 0.5  # of that movement's size
+_ONE_RAISE_SECONDS = 0.18  # between the apexes of a flash and of the raise that it is part of
 _TOGETHER_SECONDS = 0.12  # between the apexes of two parts that move together
 _TOGETHER_OVERLAP = 0.4  # of the longer
 # Of parts that move together, the one with the largest movement times this names the event.
@@ -31,13 +33,18 @@ class Candidate:
     action: Action
     seconds: float
     is_closure: bool = False  # of both eyes
+    is_flash: bool = False  # of both brows, measured against the movement beneath it
 
     def clashes_with(self, other: "Candidate") -> bool:
         """Whether the two are one movement, or one is the pause beside the other."""
         events = (self.event, other.event)
-        overlap = min(event.end for event in events) - max(event.start for event in events)
+        overlap = _overlap(*events)
         shorter, longer = sorted(event.end - event.start for event in events)
         if self.action.part == other.action.part:
+            if self.is_flash:
+                return _is_flash_part_of(self.event, other.event)
+            if other.is_flash:
+                return _is_flash_part_of(other.event, self.event)
             may_be_a_pause = self.action.is_reverse != other.action.is_reverse
             return overlap > (_PAUSE_OVERLAP if may_be_a_pause else _CLASHING_OVERLAP) * shorter
         if self.is_closure or other.is_closure:
@@ -60,6 +67,19 @@ class Candidate:
         return merit * self.action.plausibility
 
 
+def _overlap(first: Event, second: Event) -> float:
+    """In seconds. It is negative if they lie apart."""
+    return min(first.end, second.end) - max(first.start, second.start)
+
+
+def _is_flash_part_of(flash: Event, other: Event) -> bool:
+    """Whether it is the top of another raise, or the pause beside a lowering of the brows."""
+    if other.movement == flash.movement:
+        return abs(other.apex - flash.apex) <= _ONE_RAISE_SECONDS
+    is_beside = _overlap(flash, other) > _PAUSE_OVERLAP * (flash.end - flash.start)
+    return is_beside and flash.size > _LEAST_PAUSE_SHARE * other.size
+
+
 def movements(signals: Signals, apexes: range, reach: int, threshold: float) -> list[Candidate]:
     """The peaks of all actions that reach the threshold, and have their apex in these moments."""
     courses = signals.courses
@@ -71,11 +91,13 @@ def movements(signals: Signals, apexes: range, reach: int, threshold: float) -> 
         peak = peak_at(courses[:, column], apex, reach, threshold * least[apex], signals.blur)
         if peak is None:
             continue
-        score = peak.height / least[peak.moments].max()
+        seconds = peak.duration / signals.motion.rate
+        wander = seconds * signals.wander_speeds[apex, column]
+        score = peak.height / (least[peak.moments].max() + wander)
         action = ACTIONS[column]
         if score >= threshold and not _is_pause(signals, column, peak):
             event = event_of(signals, action, peak, score, peak.height)
-            candidates.append(Candidate(event, action, peak.duration / signals.motion.rate))
+            candidates.append(Candidate(event, action, seconds))
     return candidates
 
 

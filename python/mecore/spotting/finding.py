@@ -10,6 +10,7 @@ from mecore._checks import number, positive
 from mecore.spotting.blinks import closures
 from mecore.spotting.candidates import MEMORY_SECONDS, Candidate, movements
 from mecore.spotting.events import Event, Events
+from mecore.spotting.flashes import Flashes
 from mecore.spotting.lasting import LastingCounter, Shift, shifts
 from mecore.spotting.motion import Motion
 from mecore.spotting.peaks import height_bounds, highest_around
@@ -105,13 +106,18 @@ class EventFinder:
         signals = Signals(motion, blur_seconds * motion.rate)
         reach = motion.count(criteria.flank_seconds)
 
-        found = movements(signals, moments, reach, criteria.threshold) + closures(signals, moments)
-        found.sort(key=lambda candidate: candidate.event.apex)
-        self._waiting += found
+        flashes = Flashes(signals)
+        found = [
+            *movements(signals, moments, reach, criteria.threshold),
+            *flashes.candidates(moments, criteria.threshold),
+            *closures(signals, moments),
+        ]
+        self._waiting += sorted(found, key=lambda candidate: candidate.event.apex)
         self._shifts += shifts(signals, moments, criteria.max_duration, criteria.threshold)
 
         least = highest_around(signals.least, reach // 3)
         scores = (height_bounds(signals.courses, reach // 2) / least).max(axis=1)
+        scores = np.maximum(scores, flashes.scores)
         self._record.times.extend(motion.seconds[moments.start : stop].tolist())
         self._record.scores.extend(scores[moments.start : stop].tolist())
 
@@ -147,6 +153,8 @@ class EventFinder:
 
     def _clash(self, rival: Candidate, candidate: Candidate) -> bool:
         """A long movement hides the pause beside it, but no brief movement on top of it."""
+        if candidate.is_flash and rival.action.part != "brow":
+            return False  # beside a larger movement of the mouth or lids, it would go unnoticed
         if not (self._is_brief(rival) or rival.is_closure):
             is_pause = candidate.action.is_reverse and not rival.action.is_reverse
             if not is_pause or rival.action.part != candidate.action.part:

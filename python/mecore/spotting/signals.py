@@ -31,6 +31,10 @@ _BUSY_MOUTH_SECONDS = {"brow": 0.002, "nose": 0.05, "cheek": 0.1, "mouth": 0.15}
 _ONE_SIDED_FACTOR = 1.4  # one side is noisier than the mean of two
 _LEAST_USUAL_JERKS = 4.5  # in very noisy video, this exceeds the sum
 
+# In speech the brows wander all the time, too slowly and too little to be seen.
+_WANDER_PER_LIP_SPEED = {"brow": 0.06}
+_MOST_WANDER_SPEED = 0.01  # a second
+
 _SYLLABLE_OPENING = 0.004
 _SYLLABLE_REACH_SECONDS = 0.2
 _SPEECH_REACH_SECONDS = 0.7
@@ -55,6 +59,8 @@ class Signals:
     ----------
     courses, least : (moments, actions)
         How far each of `ACTIONS` has gone, and the least movement that counts at that moment.
+    wander_speeds : (moments, actions)
+        How much more a movement needs for each second that it lasts.
     """
 
     def __init__(self, motion: Motion, blur: float) -> None:
@@ -85,6 +91,9 @@ class Signals:
         )
         self.least[:, [action.is_one_sided for action in ACTIONS]] *= _ONE_SIDED_FACTOR
         np.maximum(self.least, _LEAST_USUAL_JERKS * self._usual(jerks), out=self.least)
+        self.wander_speeds = np.minimum(
+            _by_action(_WANDER_PER_LIP_SPEED) * usual_lip_speed, _MOST_WANDER_SPEED
+        )
 
     def is_speech(self, moment: int) -> bool:
         """Whether the mouth opens and closes again and again around a moment."""

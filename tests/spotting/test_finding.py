@@ -64,7 +64,7 @@ def test_an_event_has_its_times_size_and_place():
     assert (event.apex_frame, event.face, event.kind) == (111, 2, "micro")
     assert event.size == pytest.approx(0.01, rel=0.1)
     assert not (event.speech or event.head_turn or event.covered or event.blink)
-    assert event.region_box == pytest.approx((60, 315, 16, 70))
+    assert event.region_box == pytest.approx((61.5, 314, 16, 72))
     assert event.face_box == pytest.approx((53, 305, 100, 89), abs=2)
 
 
@@ -131,6 +131,44 @@ def test_a_long_pause_is_none_either():
 def test_a_flash_on_top_of_a_long_movement_is_found():
     events = events_of(motion((BROWS, bump(2, 1.4, 0.04)), (FROWN, bump(2.5))))
     assert ([event.movement for event in events], events.n_too_long) == (["brow lower"], 1)
+
+
+@pytest.mark.parametrize("speed", [-0.04, 0.04], ids=["descent", "ascent"])
+def test_a_flash_on_a_slope_is_found(speed):
+    slope = speed * np.clip(SECONDS - 1, 0, 2.4)
+    assert names(motion((BROWS, slope))) == []
+    events = events_of(motion((BROWS, slope + bump(2, size=0.005))))
+    (event,) = events
+    assert event.movement == "brow raise"
+    assert (event.start, event.apex, event.end) == pytest.approx((2, 2.2, 2.4), abs=0.05)
+    assert max(events.scores) == pytest.approx(event.score)
+
+
+def test_a_flash_on_the_flank_of_another_raise_is_its_own_event():
+    events = events_of(motion((BROWS, bump(2, 0.5, 0.02) + bump(2.4, size=0.006))))
+    assert [event.apex for event in events] == pytest.approx([2.25, 2.6], abs=0.05)
+
+
+def test_a_raise_that_is_just_too_long_is_no_flash():
+    events = events_of(motion((BROWS, bump(2, 0.5))), max_duration=0.4)
+    assert events == []
+
+
+def test_the_top_of_a_large_slow_raise_is_no_flash():
+    assert names(motion((BROWS, bump(2, 1.5, 0.05)))) == []
+
+
+def test_a_larger_movement_elsewhere_does_not_hide_a_flash():
+    moving = motion((BROWS, bump(2, size=0.005)), (JAW, bump(2, size=0.05)))
+    assert sorted(names(moving)) == ["brow raise", "mouth open"]
+
+
+def test_in_speech_a_slow_movement_of_the_brows_asks_for_more():
+    syllables = (JAW, sum(bump(start, 0.24, 0.02) for start in np.arange(0, 8, 0.24)))
+    slow = (FROWN, bump(2, 0.9, 0.007))
+    quick = (FROWN, bump(2, 0.3, 0.007))
+    assert names(motion(slow, syllables)) == []
+    assert names(motion(slow)) == names(motion(quick, syllables)) == ["brow lower"]
 
 
 def test_a_drift_does_not_lengthen_an_event():
@@ -201,6 +239,14 @@ def test_blinks_show_in_the_irises_or_in_the_lids():
     assert names(motion(by_lids), threshold=3) == []
     (event,) = events_of(motion(by_lids, irises=irises(closing, closing)))
     assert (event.blink, event.label, event.region) == (True, "blink", "eyes")
+
+
+def test_lids_that_outrun_the_flow_still_blink():
+    followed = (LIDS, bump(2, 0.12, size=0.013))
+    everywhere = np.outer(bump(2, 0.12, size=0.03), np.ones(len(PLACES)))
+    at_the_lids = everywhere * [name in LIDS for name in PLACES]
+    assert names(motion(followed, misfits=at_the_lids)) == ["blink"]
+    assert "blink" not in names(motion(followed, misfits=everywhere))
 
 
 def test_what_is_no_blink():

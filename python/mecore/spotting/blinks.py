@@ -11,6 +11,7 @@ import numpy as np
 
 from mecore.spotting.actions import LIDS_DOWN
 from mecore.spotting.candidates import Candidate, event_of
+from mecore.spotting.motion import Motion
 from mecore.spotting.peaks import Peak, Signal, height_bounds, is_top, peak_at, smoothed
 from mecore.spotting.places import PLACE_INDEX
 from mecore.spotting.signals import Signals
@@ -29,6 +30,7 @@ _LEAST_REMAINS = 0.05  # fainter irises come and go with blur, so there the lids
 # Each lid drops by this many face widths so quickly, which is faster than it follows a glance.
 _LID_DROP = 0.015
 _LID_DROP_SECONDS = 0.07
+_MISFIT_SHARE = 0.3  # a lid that shuts within a frame outruns the flow, and leaves a misfit
 
 _LIDS = [PLACE_INDEX["left lid"], PLACE_INDEX["right lid"]]
 
@@ -39,7 +41,7 @@ def closures(signals: Signals, apexes: range) -> list[Candidate]:
     blur = _BLUR_SECONDS * motion.rate
     reach = motion.count(_REACH_SECONDS)
     irises = smoothed(motion.irises.astype(float), blur)
-    lids = smoothed(np.cumsum(motion.steps[:, _LIDS, 1], axis=0, dtype=float), blur)
+    lids = smoothed(_lid_courses(motion), blur)
 
     # A loss of 45 % is a peak that is 45/55 times as high as what is left.
     remains = np.maximum(irises.mean(axis=1), _LEAST_REMAINS)
@@ -65,6 +67,15 @@ def closures(signals: Signals, apexes: range) -> list[Candidate]:
             event = replace(event, movement="eye closure")
         candidates.append(Candidate(event, LIDS_DOWN, seconds, is_closure=True))
     return candidates
+
+
+def _lid_courses(motion: Motion) -> Signal:
+    """(moments, 2): how far down each lid is."""
+    followed = np.cumsum(motion.steps[:, _LIDS, 1], axis=0, dtype=float)
+    # Blur and jumps of the picture leave a misfit all over the face.
+    elsewhere = np.median(motion.misfits, axis=1, keepdims=True)
+    unfollowed = np.maximum(motion.misfits[:, _LIDS] - elsewhere, 0)
+    return followed + _MISFIT_SHARE * unfollowed
 
 
 def _peaks(eyes: Signal, least: Signal, apexes: range, reach: int, blur: float) -> Iterator[Peak]:

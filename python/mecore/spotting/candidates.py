@@ -22,6 +22,7 @@ _TOGETHER_SECONDS = 0.12  # between the apexes of two parts that move together
 _TOGETHER_OVERLAP = 0.4  # of the longer
 # Of parts that move together, the one with the largest movement times this names the event.
 _PART_WEIGHTS = {"brow": 2.0, "eye": 0.7, "nose": 1.5, "cheek": 0.8, "mouth": 1.0}
+_FLASH_PLAUSIBILITY = 0.9  # of two accounts of one raise, the one with measured bounds is better
 _UPPER_PARTS = ("brow", "eye")
 
 
@@ -64,6 +65,8 @@ class Candidate:
     def _merit(self) -> float:
         # A pause is as deep as the movements beside it are high, but it is seldom as brief.
         merit = self.event.size * _PART_WEIGHTS[self.action.part] / self.seconds**0.5
+        if self.is_flash:
+            merit *= _FLASH_PLAUSIBILITY
         return merit * self.action.plausibility
 
 
@@ -93,7 +96,7 @@ def movements(signals: Signals, apexes: range, reach: int, threshold: float) -> 
             continue
         seconds = peak.duration / signals.motion.rate
         wander = seconds * signals.wander_speeds[apex, column]
-        score = peak.height / (least[peak.moments].max() + wander)
+        score = (peak.height - wander) / least[peak.moments].max()
         action = ACTIONS[column]
         if score >= threshold and not _is_pause(signals, column, peak):
             event = event_of(signals, action, peak, score, peak.height)

@@ -25,6 +25,7 @@ _BLUR_REACH_SECONDS = 0.12
 _FLANK_SHARE = 0.65  # how far from its apex a movement is followed
 _RIVAL_SHARE = 0.5  # how long a candidate waits for a better one
 
+_LONGEST_FLASH_SECONDS = 0.7  # such a raise is the flash itself, even if it is too long to list
 _MOMENTS_AT_ONCE = 1000
 
 
@@ -153,8 +154,12 @@ class EventFinder:
 
     def _clash(self, rival: Candidate, candidate: Candidate) -> bool:
         """A long movement hides the pause beside it, but no brief movement on top of it."""
-        if candidate.is_flash and rival.action.part != "brow":
-            return False  # beside a larger movement of the mouth or lids, it would go unnoticed
+        if candidate.is_flash:
+            # Under the name of a larger movement of the mouth or lids, it would go unnoticed.
+            if rival.action.part != "brow":
+                return False
+            if rival.seconds <= _LONGEST_FLASH_SECONDS:
+                return rival.clashes_with(candidate)
         if not (self._is_brief(rival) or rival.is_closure):
             is_pause = candidate.action.is_reverse and not rival.action.is_reverse
             if not is_pause or rival.action.part != candidate.action.part:

@@ -3,21 +3,22 @@
 On a slope, a flash need not have a top: it may only halt a descent for a moment. So its rise is
 measured against the descent that came just before, and its fall against the ascent that follows.
 A raise that is held has no fall by either measure.
+
+A slope also hides where a flash starts and ends, so its bounds are the feet that it is measured at.
 """
 
 import numpy as np
 
 from mecore.spotting.actions import ACTIONS, BROWS_UP
 from mecore.spotting.candidates import Candidate, event_of
-from mecore.spotting.peaks import Peak, Signal, highest_around, peak_at, smoothed
+from mecore.spotting.peaks import Peak, Signal, highest_around, smoothed
 from mecore.spotting.signals import Signals
 
 _FLANK_SECONDS = 0.17  # from the apex to a foot
 _SLOPE_SECONDS = 0.1  # beyond a foot, over which the movement beneath is measured
-_REACH_SECONDS = 0.2  # from the apex, within which a flash is timed and no other has its apex
 _MOST_HEIGHT_PER_BEND = 2
 
-_LEAST_HEIGHT = 0.0024  # in face widths
+_LEAST_HEIGHT = 0.0025  # in face widths
 _NOISE_SHARE = 0.7  # of the least that counts for a movement of any shape
 _NOISE_BLUR_SECONDS = 0.1
 
@@ -36,34 +37,25 @@ class Flashes:
     def __init__(self, signals: Signals) -> None:
         rate = signals.motion.rate
         self._signals = signals
-        self._course = signals.courses[:, _COLUMN]
-        self._reach = signals.motion.count(_REACH_SECONDS)
-        self._heights = _heights(self._course, rate)
+        self._heights = _heights(signals.courses[:, _COLUMN], rate)
         noise = smoothed(signals.least[:, [_COLUMN]], _NOISE_BLUR_SECONDS * rate)[:, 0]
         self.scores = self._heights / np.maximum(_NOISE_SHARE * noise, _LEAST_HEIGHT)
 
     def candidates(self, apexes: range, threshold: float) -> list[Candidate]:
-        """The flashes that reach the threshold, and are highest in these moments."""
-        is_highest = self._heights == highest_around(self._heights[:, None], self._reach)[:, 0]
+        """The flashes that reach the threshold, and have their apex in these moments."""
+        motion = self._signals.motion
+        flank = motion.count(_FLANK_SECONDS)
+        highest = highest_around(self._heights[:, None], flank)[:, 0]
+        is_apex = (self._heights == highest) & (self.scores >= threshold)
         candidates = []
-        for moment in np.flatnonzero(is_highest & (self.scores >= threshold)).tolist():
-            if moment in apexes and (peak := self._levelled_peak(moment)):
-                score = self.scores[moment]
-                event = event_of(self._signals, BROWS_UP, peak, score, self._heights[moment])
-                seconds = peak.duration / self._signals.motion.rate
+        for apex in np.flatnonzero(is_apex).tolist():
+            if apex in apexes and flank <= apex < len(motion) - flank:
+                height = self._heights[apex]
+                peak = Peak(apex - flank, apex, apex + flank, rise=height, fall=height)
+                event = event_of(self._signals, BROWS_UP, peak, self.scores[apex], height)
+                seconds = peak.duration / motion.rate
                 candidates.append(Candidate(event, BROWS_UP, seconds, is_flash=True))
         return candidates
-
-    def _levelled_peak(self, moment: int) -> Peak | None:
-        """The peak around a moment, once the course is tilted so that both its feet are level."""
-        course = self._course
-        first = max(0, moment - self._reach)
-        last = min(moment + self._reach, len(course) - 1)
-        levelled = course - np.interp(np.arange(len(course)), [first, last], course[[first, last]])
-        apex = first + int(levelled[first : last + 1].argmax())
-        if levelled[apex] <= 0:
-            return None
-        return peak_at(levelled, apex, self._reach, levelled[apex] / 2, self._signals.blur)
 
 
 def _heights(course: Signal, rate: float) -> Signal:

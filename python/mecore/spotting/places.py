@@ -47,7 +47,7 @@ def _paired(name: str, left: Place) -> dict[str, Place]:
 
 
 PLACES = {
-    **_paired("brow", Place(0.25, 0.18, 0.05, 0.04)),
+    **_paired("brow", Place(0.26, 0.195, 0.06, 0.04)),
     **_paired("inner brow", Place(0.40, 0.23, 0.04, 0.045)),
     **_paired("lid", Place(0.29, 0.32, 0.05, 0.025)),
     **_paired("nostril", Place(0.40, 0.57, 0.04, 0.04)),

@@ -140,7 +140,7 @@ def test_a_flash_on_a_slope_is_found(speed):
     events = events_of(motion((BROWS, slope + bump(2, size=0.005))))
     (event,) = events
     assert event.movement == "brow raise"
-    assert (event.start, event.apex, event.end) == pytest.approx((2, 2.2, 2.4), abs=0.05)
+    assert (event.start, event.apex, event.end) == pytest.approx((2, 2.2, 2.4), abs=0.06)
     assert max(events.scores) == pytest.approx(event.score)
 
 

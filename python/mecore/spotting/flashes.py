@@ -7,6 +7,8 @@ A raise that is held has no fall by either measure.
 A slope also hides where a flash starts and ends, so its bounds are the feet that it is measured at.
 """
 
+from math import ceil
+
 import numpy as np
 
 from mecore.spotting.actions import ACTIONS, BROWS_UP
@@ -44,7 +46,7 @@ class Flashes:
     def candidates(self, apexes: range, threshold: float) -> list[Candidate]:
         """The flashes that reach the threshold, and have their apex in these moments."""
         motion = self._signals.motion
-        flank = motion.count(_FLANK_SECONDS)
+        flank = ceil(_FLANK_SECONDS * motion.rate)
         highest = highest_around(self._heights[:, None], flank)[:, 0]
         is_apex = (self._heights == highest) & (self.scores >= threshold)
         candidates = []

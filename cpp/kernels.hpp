@@ -123,6 +123,13 @@ struct Solutions {
 // A kernel that may run for long calls this now and then. It throws to stop the kernel.
 using Poll = void();
 
+// One plane of a decoded picture. `weight` is what a level of it adds to the grey.
+struct VideoPlane {
+  const uint8_t* data;
+  Index rows, columns, stride;
+  float weight;
+};
+
 // The signatures. A target declares its kernels through these, so that the two cannot differ.
 using CodeBins = int(const Code& code);
 using CodeHistograms = void(Clip clip, Cells cells, const Code* codes, int n_codes, Tally tally,
@@ -156,6 +163,8 @@ using RecentreSvms = void(Matrix kernel, const Index* subjects, Index n_subjects
 using SvmMargins = void(Matrix kernel, Machines machines, Solutions solutions, double* out);
 using ToGrey = void(const void* pixels, Element element, Index count, int n_channels, double low,
                     double scale, uint8_t* out);
+using PlanesToGrey = void(VideoPlane luma, VideoPlane blue, VideoPlane red, float offset,
+                          uint8_t* out);
 // Row n_out - 1 - q of the weights must be row q reversed.
 using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* out, int n_threads);
 using Magnify = void(Clip clip, const float* gains, int n_levels, float fast_rate, float slow_rate,
@@ -188,6 +197,7 @@ struct Kernels {
   RecentreSvms* recentre_svms;
   SvmMargins* svm_margins;
   ToGrey* to_grey;
+  PlanesToGrey* planes_to_grey;
   MixFrames* mix_frames;
   Magnify* magnify;
   AlignToFirst* align_to_first;

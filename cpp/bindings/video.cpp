@@ -14,6 +14,30 @@ Array<uint8_t> to_grey(const py::array& pixels, double low, double scale) {
   return out;
 }
 
+using Strided = py::array_t<uint8_t, 0>;
+
+VideoPlane plane_of(const Strided& plane, float weight) {
+  require(plane.ndim() == 2 && plane.size() > 0 && plane.strides(1) == 1, "expected rows of bytes");
+  return {plane.data(), plane.shape(0), plane.shape(1), plane.strides(0), weight};
+}
+
+Array<uint8_t> planes_to_grey(const Strided& luma_plane, const Strided& blue_plane,
+                              const Strided& red_plane, std::array<float, 3> weights,
+                              float offset) {
+  const VideoPlane luma = plane_of(luma_plane, weights[0]);
+  const VideoPlane blue = plane_of(blue_plane, weights[1]), red = plane_of(red_plane, weights[2]);
+  require(0 <= luma.weight && luma.weight < 1.5f, "the luma's weight is out of range");
+  const auto fits = [](Index chroma, Index full) {
+    return chroma == full || chroma == (full + 1) / 2;
+  };
+  require(fits(blue.rows, luma.rows) && fits(blue.columns, luma.columns) && red.rows == blue.rows &&
+              red.columns == blue.columns,
+          "the chroma planes do not fit the luma");
+  Array<uint8_t> out({luma.rows, luma.columns});
+  run(kernels->planes_to_grey, luma, blue, red, offset, out.mutable_data());
+  return out;
+}
+
 Array<uint8_t> mix_frames(const Array<uint8_t>& array, const Array<float>& weights, int n_threads) {
   const Clip clip = clip_of(array);
   require(weights.ndim() == 2 && weights.shape(1) == clip.shape.t, "expected a weight a frame");
@@ -41,6 +65,8 @@ Array<uint8_t> magnify(const Array<uint8_t>& array, const std::vector<float>& ga
 
 void bind_video(py::module_& m) {
   m.def("to_grey", to_grey, exact("pixels"), "low"_a, "scale"_a);
+  m.def("planes_to_grey", planes_to_grey, exact("luma"), exact("blue"), exact("red"), "weights"_a,
+        "offset"_a);
   m.def("mix_frames", mix_frames, exact("clip"), exact("weights"), "n_threads"_a);
   m.def("magnify", magnify, exact("clip"), "gains"_a, "fast_rate"_a, "slow_rate"_a, exact("means"),
         "first"_a);

@@ -26,6 +26,7 @@ extern const Kernels kKernels = {
     recentre_svms,
     svm_margins,
     to_grey,
+    planes_to_grey,
     mix_frames,
     magnify,
     align_to_first,

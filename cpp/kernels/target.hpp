@@ -32,6 +32,7 @@ TrainSvms train_svms;
 RecentreSvms recentre_svms;
 SvmMargins svm_margins;
 ToGrey to_grey;
+PlanesToGrey planes_to_grey;
 MixFrames mix_frames;
 Magnify magnify;
 AlignToFirst align_to_first;

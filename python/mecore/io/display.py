@@ -1,19 +1,15 @@
 """Decoded pictures as a player shows them, in 8-bit grey."""
 
-from threading import Lock
-
 import cv2
 import numpy as np
 from av.video.frame import VideoFrame
-from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
+from mecore.io.colours import GreyConverter
 from mecore.io.grey import Frames
 from mecore.io.resizing import resize_frame
 
 _MOST_PIXEL_ASPECT = 8  # beyond which the flag is taken for a mistake
-# Colour matrices that FFmpeg converts, by their codes in ITU-T H.273. It refuses the others.
-_KNOWN_MATRICES = (1, 2, 4, 5, 6, 7, 9)
 
 
 class Display:
@@ -23,8 +19,7 @@ class Display:
         aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
         self._pixel_aspect = aspect if 1 / _MOST_PIXEL_ASPECT <= aspect <= _MOST_PIXEL_ASPECT else 1
         self._shape = self._square_pixel_shape(first.height, first.width)
-        self._reformatter = VideoReformatter()
-        self._lock = Lock()  # Frames may be converted on any thread.
+        self._levels = GreyConverter()
         # The matrix takes a stored point (x, y) to (a x + c y, b x + d y) on the screen.
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
@@ -45,16 +40,6 @@ class Display:
         if self._column_step < 0:
             grey = cv2.flip(grey, 1)
         return grey
-
-    def _levels(self, picture: VideoFrame) -> Frames:
-        """The BT.601 grey of the colours. The stored luma differs with the range and matrix."""
-        is_known = picture.colorspace in _KNOWN_MATRICES or picture.format.is_rgb
-        matrix = None if is_known else Colorspace.ITU601
-        with self._lock:
-            colours = self._reformatter.reformat(
-                picture, format="bgra", src_colorspace=matrix, threads=1
-            )
-        return cv2.cvtColor(colours.to_ndarray(), cv2.COLOR_BGRA2GRAY)
 
     def _square_pixel_shape(self, rows: int, columns: int) -> tuple[int, int]:
         return rows, max(1, round(columns * self._pixel_aspect))

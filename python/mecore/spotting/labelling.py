@@ -1,11 +1,14 @@
 """Labelling events with a model, from small pictures that are kept for a few seconds."""
 
 from collections import defaultdict, deque
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
+from math import floor, log2
 
 import numpy as np
 
+from mecore._parallel import openmp_threads
 from mecore.faces.boxes import Box
 from mecore.faces.dense import warp
 from mecore.faces.following import Sighting
@@ -23,6 +26,7 @@ from mecore.spotting.events import Event
 from mecore.spotting.moments import Moment
 
 _SCENE_SIDES = 1.9  # room for any detector to find the face, and for no whole face beside it
+_MOST_UNFINISHED_EVENTS = 8  # each holds on to its pictures
 
 _FeaturesByEvent = dict[Event, list[np.ndarray]]  # one vector for each view
 
@@ -64,6 +68,8 @@ class Labeller:
         self._needed_pixels = max(max(cut.size or (MOST_SIDE,)) for cut in self._cuts)
         self._scenes: defaultdict[int, deque[_Scene]] = defaultdict(deque)
         self._postponed: defaultdict[int, _FeaturesByEvent] = defaultdict(dict)
+        self._unfinished: deque[Future[None]] = deque()
+        self._late_labels: dict[Event, Event] = {}
         self._n_unusable = 0
         self._n_unfamiliar = 0
 
@@ -87,26 +93,22 @@ class Labeller:
 
         It keeps none if the model cannot use its frames, or needs the person's other events first.
         """
-        try:
-            described = self._described(event)
-        except INPUT_ERRORS:
-            self._n_unusable += 1
-            return event
-        if self._model.familiar.doubt(described[0].movement):
-            self._n_unfamiliar += 1
-        features = [each.features for each in described]
-        if self._model.method.baseline.is_personal:
-            self._postponed[event.face][event] = features
-            return event
-        return self._classified({event: features})[event]
+        return self._labelled(event, self._scenes_of(event))
+
+    def label_meanwhile(self, event: Event, worker: Executor) -> None:
+        """Have one other thread label the event, for `completed`."""
+        self._unfinished.append(worker.submit(self._keep_label, event, self._scenes_of(event)))
+        if len(self._unfinished) > _MOST_UNFINISHED_EVENTS:
+            self._unfinished.popleft().result()
 
     def completed(self, events: list[Event]) -> list[Event]:
         """A recording's events, with the labels that had to wait for its end."""
-        labelled: dict[Event, Event] = {}
+        while self._unfinished:
+            self._unfinished.popleft().result()
         for own in self._postponed.values():
             if len(own) > 1:  # one event less its own mean is nothing
-                labelled |= self._classified(own)
-        return [labelled.get(event, event) for event in events]
+                self._late_labels |= self._classified(own)
+        return [self._late_labels.get(event, event) for event in events]
 
     def notes(self) -> list[str]:
         """What the user should know about the labels."""
@@ -125,9 +127,30 @@ class Labeller:
             )
         return notes
 
-    def _described(self, event: Event) -> list[Described]:
+    def _scenes_of(self, event: Event) -> list[_Scene]:
         numbers = range(event.start_frame, event.end_frame + 1)
-        scenes = [scene for scene in self._scenes[event.face] if scene.number in numbers]
+        return [scene for scene in self._scenes[event.face] if scene.number in numbers]
+
+    def _keep_label(self, event: Event, scenes: list[_Scene]) -> None:
+        self._late_labels[event] = self._labelled(event, scenes)
+
+    def _labelled(self, event: Event, scenes: list[_Scene]) -> Event:
+        # One clip is too small to share out, and the other cores are decoding.
+        with openmp_threads(1):
+            try:
+                described = self._described(event, scenes)
+            except INPUT_ERRORS:
+                self._n_unusable += 1
+                return event
+            if self._model.familiar.doubt(described[0].movement):
+                self._n_unfamiliar += 1
+            features = [each.features for each in described]
+            if self._model.method.baseline.is_personal:
+                self._postponed[event.face][event] = features
+                return event
+            return self._classified({event: features})[event]
+
+    def _described(self, event: Event, scenes: list[_Scene]) -> list[Described]:
         clip = Clip((), event.start_frame, event.apex_frame, event.end_frame, self._fps)
         reader = self._model.cropping.reader(clip, self._cuts)
         for scene in scenes:
@@ -147,14 +170,21 @@ class Labeller:
         placement = sighting.placement
         grey = frame.grey
         if self._model.cropping.shows_face:
-            shrinking = max(1, int(side(placement) / self._needed_pixels))
-            box = _surroundings(placement, grey.shape, shrinking)
+            n_halvings = self._n_halvings(side(placement))
+            box = _surroundings(placement, grey.shape, 2**n_halvings)
         else:
-            shrinking = max(1, min(grey.shape) // self._needed_pixels)
+            n_halvings = self._n_halvings(min(grey.shape))
             box = Box(0, 0, *grey.shape)
-        shape = (int(box.height) // shrinking, int(box.width) // shrinking)
-        picture = resize_frame(box.cut(grey), shape)
+        # Halving is several times as fast as shrinking by any other factor.
+        picture = box.cut(grey)
+        for _ in range(n_halvings):
+            picture = resize_frame(picture, (picture.shape[0] // 2, picture.shape[1] // 2))
+        picture = picture.copy()  # or else it may hold on to the whole frame
         return _Scene(frame.number, frame.seconds, box, picture, sighting)
+
+    def _n_halvings(self, side_pixels: float) -> int:
+        """How often a side can be halved, and still have the pixels that the model needs."""
+        return max(0, floor(log2(side_pixels / self._needed_pixels)))
 
 
 def _surroundings(placement: Placement, shape: tuple[int, ...], block: int) -> Box:

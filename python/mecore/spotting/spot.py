@@ -1,6 +1,7 @@
 """Spotting events in a recording of any length, in one pass and in flat memory."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,9 @@ from mecore.io.clip import Clip
 from mecore.io.depth import settle_depth
 from mecore.io.frames import Frame
 from mecore.pipeline.model_file import as_model
-from mecore.spotting.events import Events
+from mecore.spotting.events import Event, Events
 from mecore.spotting.finding import Criteria
+from mecore.spotting.labelling import Labeller
 from mecore.spotting.moments import MomentTracker, Recording, open_recording
 from mecore.spotting.motion import Motion
 from mecore.spotting.recorder import MotionRecorder, Piece
@@ -118,17 +120,22 @@ def measured_pieces(
 
 
 class _FileSpotter(Spotter):
-    """Nobody waits for the events of a file, so it is searched in larger pieces."""
+    """Nobody waits for a file's events, so it is searched in larger pieces and labelled aside."""
 
     _PIECE_SECONDS = _FILE_PIECE_SECONDS
 
     def read(self, recording: Recording) -> Events:
         """All events of a recording."""
-        for frame, follows_damage in recording:
-            self._take(frame, follows_damage)
-        self._finish(recording.damage)
+        with ThreadPoolExecutor(1) as self._worker:
+            for frame, follows_damage in recording:
+                self._take(frame, follows_damage)
+            self._finish(recording.damage)
         self._tracker.check_found()
         return self.events
+
+    def _label(self, labeller: Labeller, event: Event) -> Event:
+        labeller.label_meanwhile(event, self._worker)
+        return event
 
 
 def _whom(clip: Clip, face: int | str | None) -> dict[str, Any]:

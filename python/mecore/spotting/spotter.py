@@ -170,11 +170,16 @@ class Spotter:
             if piece.is_last:
                 found += self._finders.pop(face).finish()
             if self._labeller:
-                found = [each if each.blink else self._labeller.labelled(each) for each in found]
+                found = [
+                    each if each.blink else self._label(self._labeller, each) for each in found
+                ]
                 self._labeller.forget(face, np.inf if piece.is_last else finder.first_open_number)
             events += found
         self.events += events
         return events
+
+    def _label(self, labeller: Labeller, event: Event) -> Event:
+        return labeller.labelled(event)
 
     def _notes(self) -> list[str]:
         notes = []

@@ -163,12 +163,13 @@ def test_a_larger_movement_elsewhere_does_not_hide_a_flash():
     assert sorted(names(moving)) == ["brow raise", "mouth open"]
 
 
-def test_in_speech_a_slow_movement_of_the_brows_asks_for_more():
+def test_in_speech_a_slow_raise_of_the_brows_asks_for_more():
     syllables = (JAW, sum(bump(start, 0.24, 0.02) for start in np.arange(0, 8, 0.24)))
-    slow = (FROWN, bump(2, 0.9, 0.007))
-    quick = (FROWN, bump(2, 0.3, 0.007))
+    slow = (BROWS, bump(2, 0.9, 0.007))
+    quick = (BROWS, bump(2, 0.3, 0.007))
     assert names(motion(slow, syllables)) == []
-    assert names(motion(slow)) == names(motion(quick, syllables)) == ["brow lower"]
+    assert names(motion(slow)) == names(motion(quick, syllables)) == ["brow raise"]
+    assert names(motion((FROWN, bump(2, 0.9, 0.007)), syllables)) == ["brow lower"]
 
 
 def test_a_drift_does_not_lengthen_an_event():

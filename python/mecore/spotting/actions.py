@@ -90,5 +90,7 @@ def _actions() -> list[Action]:
 
 
 ACTIONS = _actions()
-BROWS_UP = next(a for a in ACTIONS if (a.region, a.movement) == ("brows", "brow raise"))
-LIDS_DOWN = next(a for a in ACTIONS if (a.region, a.movement) == ("eyes", "lid lower"))
+_FORWARD = {(action.region, action.movement): action for action in ACTIONS if not action.is_reverse}
+BROWS_UP = _FORWARD["brows", "brow raise"]
+FROWN = _FORWARD["brows", "brow lower"]
+LIDS_DOWN = _FORWARD["eyes", "lid lower"]

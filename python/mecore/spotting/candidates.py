@@ -10,19 +10,20 @@ from mecore.spotting.peaks import Peak, height_bounds, is_top, peak_at
 from mecore.spotting.places import FACE_OUTLINE, outline
 from mecore.spotting.signals import Signals
 
-MEMORY_SECONDS = 2.5  # of where the face was before a movement
-_REST_SECONDS = 0.4
+MEMORY_SECONDS = 1.5  # of where the face was before a movement
+_REST_SECONDS = 0.25
 _SAME_LEVEL_SHARE = 0.3  # of a movement's height
 
 _CLASHING_OVERLAP = 0.3  # of the shorter of two movements of one part
 _PAUSE_OVERLAP = 0.1  # the same, for a pause, which shares a flank with the movement beside it
-_LEAST_PAUSE_SHARE = 0.5  # of that movement's size
+_LEAST_PAUSE_SHARE = 0.8  # of that movement's size
 _ONE_RAISE_SECONDS = 0.18  # between the apexes of a flash and of the raise that it is part of
 _TOGETHER_SECONDS = 0.12  # between the apexes of two parts that move together
 _TOGETHER_OVERLAP = 0.4  # of the longer
 # Of parts that move together, the one with the largest movement times this names the event.
 _PART_WEIGHTS = {"brow": 2.0, "eye": 0.7, "nose": 1.5, "cheek": 0.8, "mouth": 1.0}
 _FLASH_PLAUSIBILITY = 0.9  # of two accounts of one raise, the one with measured bounds is better
+_BRIEFEST_SECONDS = 0.25  # being briefer is no further merit, or a ripple would beat a movement
 _UPPER_PARTS = ("brow", "eye")
 
 
@@ -64,7 +65,8 @@ class Candidate:
 
     def _merit(self) -> float:
         # A pause is as deep as the movements beside it are high, but it is seldom as brief.
-        merit = self.event.size * _PART_WEIGHTS[self.action.part] / self.seconds**0.5
+        seconds = max(self.seconds, _BRIEFEST_SECONDS)
+        merit = self.event.size * _PART_WEIGHTS[self.action.part] / seconds**0.5
         if self.is_flash:
             merit *= _FLASH_PLAUSIBILITY
         return merit * self.action.plausibility

@@ -6,7 +6,7 @@ Lengths are in face widths. Every value depends only on the moments close to it.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mecore.spotting.actions import ACTIONS
+from mecore.spotting.actions import ACTIONS, FROWN
 from mecore.spotting.motion import Motion
 from mecore.spotting.peaks import Signal, height_bounds, is_top, smoothed
 from mecore.spotting.places import PLACE_INDEX
@@ -31,8 +31,9 @@ _BUSY_MOUTH_SECONDS = {"brow": 0.002, "nose": 0.05, "cheek": 0.1, "mouth": 0.15}
 _ONE_SIDED_FACTOR = 1.4  # one side is noisier than the mean of two
 _LEAST_USUAL_JERKS = 4.5  # in very noisy video, this exceeds the sum
 
-# In speech the brows wander all the time, too slowly and too little to be seen.
-_WANDER_PER_LIP_SPEED = {"brow": 0.06}
+# In speech the brows wander all the time, too slowly and too little to be seen. They seldom
+# draw together meanwhile, so a frown of both needs no more.
+_WANDER_PER_LIP_SPEED = 0.06
 _MOST_WANDER_SPEED = 0.01  # a second
 
 _SYLLABLE_OPENING = 0.004
@@ -47,6 +48,7 @@ _PATTERNS = np.column_stack([action.pattern for action in ACTIONS])
 _PLACE_SHARES = np.array(
     [[(place in a.places) / len(a.places) for a in ACTIONS] for place in PLACE_INDEX.values()]
 )
+_DOES_WANDER = [action.part == "brow" and action is not FROWN for action in ACTIONS]
 _LIPS = [index for name, index in PLACE_INDEX.items() if "lip" in name]
 _LIDS = [index for name, index in PLACE_INDEX.items() if "lid" in name]
 _CALM_PLACES = [index for index in PLACE_INDEX.values() if index not in _LIPS + _LIDS]
@@ -91,9 +93,8 @@ class Signals:
         )
         self.least[:, [action.is_one_sided for action in ACTIONS]] *= _ONE_SIDED_FACTOR
         np.maximum(self.least, _LEAST_USUAL_JERKS * self._usual(jerks), out=self.least)
-        self.wander_speeds = np.minimum(
-            _by_action(_WANDER_PER_LIP_SPEED) * usual_lip_speed, _MOST_WANDER_SPEED
-        )
+        wander_speed = np.minimum(_WANDER_PER_LIP_SPEED * usual_lip_speed, _MOST_WANDER_SPEED)
+        self.wander_speeds = np.where(_DOES_WANDER, wander_speed, 0)
 
     def is_speech(self, moment: int) -> bool:
         """Whether the mouth opens and closes again and again around a moment."""

@@ -77,6 +77,11 @@ struct Filters {
   bool separable;
 };
 
+// Blocks that start at multiples of `stride`, and lie inside a map of this `shape`.
+struct BlockGrid {
+  Axes shape, block, stride, counts;
+};
+
 enum class Measure { kDot, kSquaredDistance, kChiSquared, kIntersection };
 enum class Element { kUint8, kUint16, kFloat32, kFloat64 };
 
@@ -143,10 +148,9 @@ using BinaryCodes = void(Clip clip, Filters first, Filters second, const float* 
                          uint8_t* out, int n_threads);
 using ModeCovariances = void(const float* map, Axes shape, Axes patch, double* const out[3]);
 using Squeeze = void(Clip codes, int n_bits, float* out);
-using BlockHistograms = void(Clip codes, int n_bits, const float* gates, Axes block, Axes stride,
-                             uint16_t* out);
-using WeighVotes = void(uint16_t* counts, Index n_blocks, Index n_bins, const float* openness,
-                        float root_scale);
+using GateBits = void(uint8_t* codes, Axes shape, int n_bits, const float* gates);
+using BlockCounts = void(const uint8_t* maps, BlockGrid grid, const float* openness, Index first,
+                         Index end, int n_bits, float root_scale, uint16_t* out);
 using Pairwise = void(Matrix a, Matrix b, Element element, Measure measure, double* out,
                       int n_threads);
 using ScatterProduct = void(const void* features, Axes shape, const void* weights, Index n_classes,
@@ -187,8 +191,8 @@ struct Kernels {
   BinaryCodes* binary_codes;
   ModeCovariances* mode_covariances;
   Squeeze* squeeze;
-  BlockHistograms* block_histograms;
-  WeighVotes* weigh_votes;
+  GateBits* gate_bits;
+  BlockCounts* block_counts;
   Pairwise* pairwise;
   CellSums* cell_sums;
   TakeColumns* take_columns;

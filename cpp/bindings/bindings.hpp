@@ -38,6 +38,12 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
 }
 
+inline void require_below(const Array<Index>& positions, Index end) {
+  const auto is_inside = [=](Index position) { return position >= 0 && position < end; };
+  require(std::all_of(positions.data(), positions.data() + positions.size(), is_inside),
+          "a position is out of range");
+}
+
 template <class Kernel, class... Arguments>
 void run(Kernel kernel, Arguments... arguments) {
   const py::gil_scoped_release release;

@@ -31,12 +31,6 @@ void poll_signals() {
   if (PyErr_CheckSignals()) throw py::error_already_set();
 }
 
-void require_below(const Array<Index>& positions, Index end) {
-  const auto is_inside = [=](Index position) { return position >= 0 && position < end; };
-  require(std::all_of(positions.data(), positions.data() + positions.size(), is_inside),
-          "a position is out of range");
-}
-
 Matrix matrix_of(const py::array& array) {
   require(array.ndim() == 2, "expected a matrix");
   return {array.data(), array.shape(0), array.shape(1)};

@@ -1,6 +1,4 @@
 // The stages of SE-3DPCANet.
-#include <optional>
-
 #include "bindings.hpp"
 
 namespace mecore {
@@ -62,26 +60,45 @@ Array<float> squeeze(const Array<uint8_t>& array, int n_bits) {
   return out;
 }
 
-void block_histograms(const Array<uint8_t>& array, int n_bits,
-                      const std::optional<Array<float>>& gates, Triple block, Triple stride,
-                      Array<uint16_t>& out) {
-  const Clip codes = clip_of(array);
-  const Axes shape = codes.shape;
-  require(n_bits >= 1 && n_bits <= 8, "a code has 1 to 8 bits");
-  require(within(axes(block), shape) && within(axes(stride), shape), "the block does not fit");
-  require(!gates || gates->size() == n_bits * (shape.t + shape.y + shape.x), "wrong size of gates");
-  Index size = 1 << n_bits;
-  for (int i = 0; i < 3; ++i) size *= (array.shape(i) - block[i]) / stride[i] + 1;
-  require(out.size() == size, "wrong size of output");
-  run(kernels->block_histograms, codes, n_bits, gates ? gates->data() : nullptr, axes(block),
-      axes(stride), out.mutable_data());
+void gate_bits(Array<uint8_t>& codes, const Array<float>& gates) {
+  const Axes shape = shape_of(codes);
+  require(gates.ndim() == 2 && gates.shape(0) <= 8 && gates.shape(1) == shape.t + shape.y + shape.x,
+          "expected gates (bits, frames + rows + columns)");
+  run(kernels->gate_bits, codes.mutable_data(), shape, static_cast<int>(gates.shape(0)),
+      gates.data());
 }
 
-void weigh_votes(Array<uint16_t>& counts, const Array<float>& openness, float root_scale) {
-  require(counts.ndim() == 2 && counts.shape(1) > 0 && counts.shape(0) == openness.size(),
-          "expected an openness for each block");
-  run(kernels->weigh_votes, counts.mutable_data(), counts.shape(0), counts.shape(1),
-      openness.data(), root_scale);
+BlockGrid block_grid(Axes shape, Axes block, Axes stride) {
+  require(within(block, shape) && within(stride, shape), "the block does not fit");
+  const Axes counts{(shape.t - block.t) / stride.t + 1, (shape.y - block.y) / stride.y + 1,
+                    (shape.x - block.x) / stride.x + 1};
+  return {shape, block, stride, counts};
+}
+
+Array<uint16_t> block_counts(const Array<uint8_t>& codes, const Array<float>& openness,
+                             const Array<Index>& rows, Index first, Index end, int n_bits,
+                             Triple block, Triple stride, float root_scale) {
+  require(codes.ndim() == 5, "expected codes (clips, maps, frames, rows, columns)");
+  require(n_bits >= 1 && n_bits <= 8, "a code has 1 to 8 bits");
+  const BlockGrid grid =
+      block_grid({codes.shape(2), codes.shape(3), codes.shape(4)}, axes(block), axes(stride));
+  const Index n_maps = codes.shape(1), n_blocks = n_maps * volume(grid.counts);
+  require(openness.size() == codes.shape(0) * n_blocks, "expected an openness for each block");
+  require(0 <= first && first <= end && end <= n_blocks, "there are no such blocks");
+  require_below(rows, codes.shape(0));
+
+  const Index n_rows = rows.size(), width = (end - first) << n_bits;
+  Array<uint16_t> out({n_rows, width});
+  const auto count_rows = [&](const uint8_t* maps, const float* shares, const Index* row,
+                              uint16_t* counts) {
+    for (Index i = 0; i < n_rows; ++i) {
+      kernels->block_counts(maps + row[i] * n_maps * volume(grid.shape), grid,
+                            shares + row[i] * n_blocks, first, end, n_bits, root_scale,
+                            counts + i * width);
+    }
+  };
+  run(count_rows, codes.data(), openness.data(), rows.data(), out.mutable_data());
+  return out;
 }
 
 }  // namespace
@@ -92,9 +109,9 @@ void bind_network(py::module_& m) {
         exact("thresholds"), "patch"_a, "n_threads"_a);
   m.def("mode_covariances", mode_covariances, exact("volume"), "patch"_a);
   m.def("squeeze", squeeze, exact("codes"), "n_bits"_a);
-  m.def("block_histograms", block_histograms, exact("codes"), "n_bits"_a, exact("gates"), "block"_a,
-        "stride"_a, exact("out"));
-  m.def("weigh_votes", weigh_votes, exact("counts"), exact("openness"), "root_scale"_a);
+  m.def("gate_bits", gate_bits, exact("codes"), exact("gates"));
+  m.def("block_counts", block_counts, exact("codes"), exact("openness"), exact("rows"), "first"_a,
+        "end"_a, "n_bits"_a, "block"_a, "stride"_a, "root_scale"_a);
 }
 
 }  // namespace mecore

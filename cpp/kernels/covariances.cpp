@@ -8,8 +8,9 @@
 //
 // S and R are sums along diagonals of two Gram matrices of the map's own slabs: one of the map,
 // weighted by how many patches cover each line, and one of its box sums over the other two axes.
-// The result is added to out[axis], a k x k matrix.
-#include "filtering.hpp"
+// The result is added to out[axis], a k x k matrix. It does not depend on the map's mean, which is
+// taken away first to spare the floats' precision.
+#include "products.hpp"
 
 namespace mecore::MECORE_TARGET {
 namespace {
@@ -19,55 +20,72 @@ Index coverage(Index position, Index size, Index length) {
   return lesser(position, length - size) - greater<Index>(0, position - size + 1) + 1;
 }
 
-void diagonal_sums(const float* slabs, Index n_slabs, Index slab_size, Index k, double* gram,
-                   double* out) {
-  const Matrix matrix{slabs, n_slabs, slab_size};
-  pairwise(matrix, matrix, Element::kFloat32, Measure::kDot, gram, 1);
-  for (Index a = 0; a < k; ++a) {
-    for (Index b = 0; b < k; ++b) {
-      double sum = 0;
-      for (Index p = 0; p + k <= n_slabs; ++p) sum += gram[(p + a) * n_slabs + p + b];
-      out[a * k + b] = sum;
+// Swaps the first two axes of a volume, and lowers every value by `mean`.
+void turn(const float* __restrict map, Axes shape, float mean, float* __restrict out) {
+  constexpr Index kAtOnce = 16;  // so that whole cache lines are written
+  for (Index first = 0; first < shape.t; first += kAtOnce) {
+    const Index end = lesser(first + kAtOnce, shape.t);
+    for (Index y = 0; y < shape.y; ++y) {
+      if (shape.x == 1) {
+        for (Index t = first; t < end; ++t) out[y * shape.t + t] = map[t * shape.y + y] - mean;
+        continue;
+      }
+      for (Index t = first; t < end; ++t) {
+        const float* from = map + (t * shape.y + y) * shape.x;
+        for (Index x = 0; x < shape.x; ++x) out[(y * shape.t + t) * shape.x + x] = from[x] - mean;
+      }
     }
   }
 }
 
-// `strides`, `shape` and `patch` are permuted so that t is the axis in question.
-void add_mode(const float* map, Axes strides, Axes shape, Axes patch, double* out) {
-  const Index k = patch.t, slab_size = shape.y * shape.x;
-  const Layout layout(shape, patch.x);
-  const Buffer<float> slabs(volume(shape)), padded(layout.size()), space(filter_space(layout)),
-      ones(1 + patch.y + patch.x), roots(slab_size);
-  const Buffer<double> gram(shape.t * shape.t), products(k * k), totals(k * k), margins(k);
-  float* slab = slabs.part();
-  for (Index t = 0; t < shape.t; ++t) {
-    for (Index y = 0; y < shape.y; ++y) {
-      const float* from = map + t * strides.t + y * strides.y;
-      for (Index x = 0; x < shape.x; ++x) *slab++ = from[x * strides.x];
+// out[i] = in[i] + in[i + step] + ..., of `count` terms. `size` is a multiple of the vector.
+void sum_shifted(const float* in, Index step, Index count, Index size, float* out) {
+  for (Index i = 0; i < size; i += kFloats) {
+    F32 sum{};
+    for (Index j = 0; j < count; ++j) sum += load(in + i + j * step);
+    store(out + i, sum);
+  }
+}
+
+// out[a][b] sums the product of slabs p + a and p + b, for every place p of k slabs in a row.
+void diagonal_sums(const Buffer<float>& slabs, Index n_slabs, Index slab_size, Index k,
+                   double* out) {
+  for (Index lag = 0; lag < k; ++lag) {
+    for (Index first = 0; first + lag < n_slabs; ++first) {
+      const double product = dot(slabs.part(first), slabs.part(first + lag), slab_size);
+      const Index last_a = lesser(first, k - 1 - lag);
+      for (Index a = greater<Index>(0, first + k - n_slabs); a <= last_a; ++a) {
+        out[a * k + a + lag] += product;
+        out[(a + lag) * k + a] = out[a * k + a + lag];
+      }
     }
   }
-  layout.fill(slabs.part(), padded.part());
+}
 
-  for (Index i = 0; i < slab_size; ++i) {
-    roots.part()[i] = __builtin_sqrtf(coverage(i / shape.x, patch.y, shape.y) *
-                                      coverage(i % shape.x, patch.x, shape.x));
+// `shape` and `patch` are permuted like the map, so that t is the axis in question.
+void add_mode(const float* map, Axes shape, Axes patch, double* out) {
+  const Index k = patch.t, slab_size = shape.y * shape.x;
+  const Index n_boxes = (shape.y - patch.y + 1) * shape.x;  // some reach past the end of their row
+  const Index box_pitch = round_up(n_boxes, kFloats);
+  const Buffer<float> weighted(slab_size, shape.t), boxes(box_pitch, shape.t), roots(slab_size),
+      is_inside(box_pitch), columns(box_pitch + patch.x);
+  for (Index y = 0; y < shape.y; ++y) {
+    for (Index x = 0; x < shape.x; ++x) {
+      const float n_patches = coverage(y, patch.y, shape.y) * coverage(x, patch.x, shape.x);
+      roots.part()[y * shape.x + x] = __builtin_sqrtf(n_patches);
+      if (y + patch.y <= shape.y && x + patch.x <= shape.x) is_inside.part()[y * shape.x + x] = 1;
+    }
   }
-  for (Index t = 0; t < shape.t; ++t) {
-    for (Index i = 0; i < slab_size; ++i) slabs.part()[t * slab_size + i] *= roots.part()[i];
+  for (Index t = 0; t < shape.t; ++t, map += slab_size) {
+    for (Index i = 0; i < slab_size; ++i) weighted.part(t)[i] = map[i] * roots.part()[i];
+    sum_shifted(map, shape.x, patch.y, box_pitch, columns.part());
+    sum_shifted(columns.part(), 1, patch.x, box_pitch, boxes.part(t));
+    for (Index i = 0; i < box_pitch; ++i) boxes.part(t)[i] *= is_inside.part()[i];
   }
-  diagonal_sums(slabs.part(), shape.t, slab_size, k, gram.part(), products.part());
 
-  const Filters box{ones.part(), 1, {1, patch.y, patch.x}, true};
-  for (Index i = 0; i < filter_length(box); ++i) ones.part()[i] = 1;
-  const Index rows = shape.y - patch.y + 1, columns = shape.x - patch.x + 1;
-  apply_filter(padded.part(), layout, box, 0, space.part(),
-               [&](Index t, Index y, const float* row) {
-                 if (y -= patch.y / 2; y < 0 || y >= rows) return;
-                 std::memcpy(slabs.part() + (t * rows + y) * columns, row + patch.x / 2,
-                             columns * sizeof(float));
-               });
-  diagonal_sums(slabs.part(), shape.t, rows * columns, k, gram.part(), totals.part());
-
+  const Buffer<double> products(k * k), totals(k * k), margins(k);
+  diagonal_sums(weighted, shape.t, slab_size, k, products.part());
+  diagonal_sums(boxes, shape.t, box_pitch, k, totals.part());
   double all = 0;
   for (Index i = 0; i < k * k; ++i) {
     margins.part()[i / k] += totals.part()[i];
@@ -82,13 +100,19 @@ void add_mode(const float* map, Axes strides, Axes shape, Axes patch, double* ou
 }  // namespace
 
 void mode_covariances(const float* map, Axes shape, Axes patch, double* const out[3]) {
-  Axes strides{shape.y * shape.x, shape.x, 1};
-  const auto turn = [](Axes a, int axis) {
-    return axis == 0 ? a : axis == 1 ? Axes{a.y, a.t, a.x} : Axes{a.x, a.t, a.y};
-  };
-  for (int axis = 0; axis < 3; ++axis) {
-    add_mode(map, turn(strides, axis), turn(shape, axis), turn(patch, axis), out[axis]);
-  }
+  const Index size = volume(shape);
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (Index i = 0; i < size; ++i) sum += map[i];
+  const float mean = sum / size;
+
+  const Buffer<float> turned(size + kFloats);  // the last vector may reach past the end
+  turn(map, {1, 1, size}, mean, turned.part());
+  add_mode(turned.part(), shape, patch, out[0]);
+  turn(map, shape, mean, turned.part());
+  add_mode(turned.part(), {shape.y, shape.t, shape.x}, {patch.y, patch.t, patch.x}, out[1]);
+  turn(map, {shape.t * shape.y, shape.x, 1}, mean, turned.part());
+  add_mode(turned.part(), {shape.x, shape.t, shape.y}, {patch.x, patch.t, patch.y}, out[2]);
 }
 
 }  // namespace mecore::MECORE_TARGET

@@ -12,10 +12,15 @@ constexpr Index kLanesOf = kBytes / sizeof(T);
 
 template <class T>
 MECORE_INLINE double dot(const T* a, const T* b, Index size) {
-  Vector<T> sums{};
+  constexpr Index kLanes = kLanesOf<T>;
+  Vector<T> sums[4] = {};
   Index i = 0;
-  for (; i + kLanesOf<T> <= size; i += kLanesOf<T>) sums += load(a + i) * load(b + i);
-  double total = sum_lanes(sums);
+  for (; i + 4 * kLanes <= size; i += 4 * kLanes) {
+    MECORE_UNROLL
+    for (int v = 0; v < 4; ++v) sums[v] += load(a + i + v * kLanes) * load(b + i + v * kLanes);
+  }
+  for (; i + kLanes <= size; i += kLanes) sums[0] += load(a + i) * load(b + i);
+  double total = sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
   for (; i < size; ++i) total += a[i] * b[i];
   return total;
 }

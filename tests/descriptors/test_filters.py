@@ -7,9 +7,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 import mecore
 import reference
 from mecore import _core
-from mecore.learning.kernels import MEASURES, pairwise
+from mecore.descriptors.registry import Layout
+from mecore.learning.kernels import MEASURES, Kernel, pairwise
 from mecore.learning.pcanet.architecture import Architecture
-from mecore.learning.pcanet.training import learn_network
+from mecore.learning.pcanet.counts import BlockCounts
+from mecore.learning.pcanet.training import PCANet, learn_network
+from mecore.learning.tables import FeatureTable
 
 
 def clips(count=3, shape=(7, 13, 18)):
@@ -177,15 +180,45 @@ def test_a_dead_zone_keeps_weak_responses_off(target):
 @pytest.mark.parametrize("n_bins", [2, 8, 256])
 def test_closed_votes_go_to_the_blank_code(target, n_bins):
     rng = np.random.default_rng(n_bins)
-    counts = rng.multinomial(343, rng.dirichlet(np.ones(n_bins)), 50).astype(np.uint16)
+    codes = rng.choice(n_bins, (1, 50, 7, 7, 7), p=rng.dirichlet(np.ones(n_bins))).astype(np.uint8)
+    counts = np.array([np.bincount(block.ravel(), minlength=n_bins) for block in codes[0]])
     openness = rng.random(50, np.float32)
     votes = counts * openness[:, None].astype(float)
     votes[:, 0] += 343 - votes.sum(axis=1)
-    plain, roots = counts.copy(), counts.copy()
-    _core.weigh_votes(plain, openness, 0)
-    _core.weigh_votes(roots, openness, 64)
+    settings = {"n_filters": (1, n_bins.bit_length() - 1), "patch_size": 7, "per_frame": True}
+    plain, roots = (
+        np.reshape(
+            BlockCounts(Architecture(**settings, root=root), codes, openness[None]), (50, -1)
+        )
+        for root in (False, True)
+    )
     assert abs(plain - votes)[:, 1:].max() < 0.501 and (plain.sum(axis=1) == 343).all()
     assert abs(roots - 64 * np.sqrt(votes)).max() < 0.51
+
+
+@pytest.mark.parametrize("gates", ["votes", "pca", None])
+def test_a_folds_table_gives_any_piece_of_its_networks_features(target, gates, monkeypatch):
+    monkeypatch.setattr("mecore.learning.kernels._COUNTS_IN_A_STRIPE", 1001)
+    monkeypatch.setattr("mecore.learning.pcanet.network._CLIPS_GATED_AT_ONCE", 2)
+    data, train, test = np.array(clips(5)), np.array([4, 0, 2]), np.array([3, 1])
+    architecture = Architecture((2, 3), 3, (3, 4, 5), gates=gates, root=True)
+    network = learn_network(architecture, data[train])
+    whole = np.vstack([network.encode([clip]) for clip in data])
+
+    table = PCANet(architecture).without_labels(FeatureTable("clips", data, Layout()), train)
+    np.testing.assert_array_equal(table.features, whole)
+    np.testing.assert_array_equal(table.take(test, np.s_[13:502]), whole[test, 13:502])
+    expected = whole[[*train, *test]].astype(int) @ whole[train].T
+    np.testing.assert_array_equal(table.base(Kernel(), "", train, test), expected)
+
+
+def test_covariances_keep_their_precision_on_a_bright_map(target):
+    volume = 200 + np.random.default_rng(0).random((9, 20, 35), np.float32)
+    patches = sliding_window_view(volume.astype(float), (4, 5, 3)).reshape(-1, 4, 5, 3)
+    patches = patches - patches.mean(axis=(1, 2, 3), keepdims=True)
+    for axis, found in enumerate(_core.mode_covariances(volume, (4, 5, 3)), 1):
+        unfolded = np.moveaxis(patches, axis, 0).reshape(len(found), -1)
+        np.testing.assert_allclose(found, unfolded @ unfolded.T, atol=1e-5 * found.max())
 
 
 def test_the_default_gates_act_and_follow_the_clip():

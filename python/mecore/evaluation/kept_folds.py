@@ -58,7 +58,7 @@ class KeptFolds:
         if not self.key:
             return self
         tables = {
-            id(table.values): table.values
+            id(table.values): np.asarray(table.values)
             for candidate in trainer.candidates
             for table in candidate.tables
         }

@@ -218,7 +218,7 @@ def _test_model(with_insight: bool, job: _Job, test: Dataset, run: Run) -> FoldR
     model = job.trainer.model(job.features)
     theirs = model.features(test, run)
     tables = model.tables(theirs)
-    both_sides = chain(job.trainer.candidates[0].tables[0].values, tables[0])
+    both_sides = chain(np.asarray(job.trainer.candidates[0].tables[0].values), tables[0])
     check_equal_features(job.features.data, both_sides, theirs.data)
     return FoldResult(
         model.probabilities(tables, theirs.data.subjects),

@@ -1,8 +1,49 @@
-"""Names for the arrays that learning passes around."""
+"""The arrays that learning passes around."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore._parallel import gather
+
 Matrix = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Fold = tuple[Indices, Indices]  # the rows to train on, and the rows to test
+
+
+class LazyMatrix:
+    """A matrix that is too large to hold, and computes what is read of it.
+
+    `matrix[rows, columns]` takes any rows and a slice of columns. `np.asarray` gives the whole.
+    """
+
+    dtype: np.dtype[Any]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        raise NotImplementedError
+
+    def piece(self, rows: Indices, start: int, stop: int) -> NDArray[Any]:
+        """These rows, from one column up to another."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: tuple[Any, slice]) -> NDArray[Any]:
+        rows, columns = key
+        start, stop, _ = columns.indices(self.shape[1])
+        return self.piece(np.arange(len(self))[rows].copy(), start, stop)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        whole = np.empty(self.shape, dtype or self.dtype)
+
+        def fill(row: int) -> None:
+            whole[row] = self[[row], :][0]
+
+        gather(fill, range(len(self)), local=True)
+        return whole
+
+
+AnyMatrix = NDArray[Any] | LazyMatrix

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from mecore._core import Measure
 from mecore.descriptors.registry import Layout
-from mecore.learning.arrays import Indices, Matrix
+from mecore.learning.arrays import AnyMatrix, Indices, Matrix
 from mecore.learning.kernels import Kernel
-from mecore.learning.tables import Encoder, FeatureTable, only_columns
+from mecore.learning.tables import Encoder, FeatureTable
 
 
 def rows_by_person(subjects: NDArray[Any]) -> list[Indices]:
@@ -36,7 +36,7 @@ class PersonCentredTable(FeatureTable):
     def __init__(
         self,
         name: str,
-        values: NDArray[Any],
+        values: AnyMatrix,
         layout: Layout,
         subjects: NDArray[Any],
         encoder: Encoder | None = None,
@@ -46,10 +46,9 @@ class PersonCentredTable(FeatureTable):
 
     @cached_property
     def features(self) -> NDArray[Any]:
-        return less_own_mean(self.values, self._subjects)
+        return less_own_mean(np.asarray(self.values), self._subjects)
 
-    def encoded_by(self, encoder: Encoder) -> FeatureTable:
-        values = encoder.encode(self.values)
+    def encoded(self, values: AnyMatrix, encoder: Encoder) -> FeatureTable:
         return PersonCentredTable(self.name, values, self.layout, self._subjects, encoder)
 
     def take(self, rows: Any, columns: Any = np.s_[:]) -> NDArray[Any]:
@@ -57,7 +56,6 @@ class PersonCentredTable(FeatureTable):
 
     def _whole_base(self, kernel: Kernel, part: str) -> Matrix:
         if kernel.measure == Measure.dot:
-            rows_centred = less_own_mean(super()._whole_base(kernel, part), self._subjects)
-            return less_own_mean(rows_centred.T, self._subjects)
-        features = only_columns(self.features, self.columns(part))
-        return kernel.base(features, features)
+            plain = FeatureTable(self.name, self.values, self.layout)._whole_base(kernel, part)
+            return less_own_mean(less_own_mean(plain, self._subjects).T, self._subjects)
+        return super()._whole_base(kernel, part)

@@ -94,13 +94,14 @@ def make_summand(
 ) -> Summand:
     """The summand of one kernel, from the support vectors' rows and coefficients."""
     columns = table.columns(part)
-    positions = np.arange(table.width) if columns is None else columns
+    width = table.width if columns is None else len(columns)
     has_too_many_vectors = coefficients.shape[1] > max(len(rows), _MOST_WEIGHT_VECTORS)
     if kernel.kernel.kernel != "linear" or has_too_many_vectors:
-        return SupportSummand(view, columns, kernel, table.take(rows, positions), coefficients)
+        vectors = table.take(rows) if columns is None else table.take(rows, columns)
+        return SupportSummand(view, columns, kernel, vectors, coefficients)
 
     scaled = kernel.factor * coefficients
-    weights = np.empty((scaled.shape[1], len(positions)), np.result_type(table.values, np.float32))
+    weights = np.empty((scaled.shape[1], width), np.result_type(table.values.dtype, np.float32))
     step = max(1, _VALUES_AT_ONCE // max(1, len(rows)))
 
     def fill(left: int) -> None:
@@ -109,5 +110,5 @@ def make_summand(
             rows, piece if columns is None else columns[piece]
         )
 
-    gather(fill, range(0, len(positions), step), local=True)
+    gather(fill, range(0, width, step), local=True)
     return LinearSummand(view, columns, weights, kernel.factor, table.width)

@@ -1,5 +1,6 @@
 """SVM kernels. Each is a function of a base matrix, which holds nothing learnt."""
 
+import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from mecore import _core
 from mecore._checks import flag, number, one_of, positive, whole
 from mecore._core import Measure
+from mecore._parallel import gather
 from mecore._parts import Part, Settable
-from mecore.learning.arrays import Matrix
+from mecore.learning.arrays import AnyMatrix, Matrix
 
 MEASURES = {
     "linear": Measure.dot,
@@ -26,6 +28,7 @@ _MOST_DEGREE = 20
 _MOST_CHI2_VALUE = 1e9  # the core multiplies four reciprocals in float32
 _ROUNDING = 1e-9  # a variance below this share of the kernel's diagonal counts as none
 _PRODUCTS_AT_ONCE = 2**33  # in one call to the core, which Ctrl-C cannot interrupt
+_COUNTS_IN_A_STRIPE = 2**13  # of each row; a few hundred rows of it stay in the cache
 _TILE_ROWS = 128  # the core works on so many rows at a time
 
 
@@ -110,25 +113,42 @@ class ScaledKernel(Part, kind="scaled-kernel"):
         return self.factor * self.kernel.of_base(base)
 
 
-def pairwise(first: NDArray[Any], second: NDArray[Any], measure: Measure) -> Matrix:
+def pairwise(first: AnyMatrix, second: AnyMatrix, measure: Measure) -> Matrix:
     """The measure between each row of `first` and each row of `second`."""
+    if first.dtype == second.dtype == np.uint16 and measure == Measure.dot:
+        return _products_of_counts(first, second)
     symmetric = first is second
-    dtype = np.result_type(first, second)
-    if dtype != np.uint16 or measure != Measure.dot:  # only counts have an exact product
-        dtype = np.result_type(dtype, np.float32)
+    dtype = np.result_type(first.dtype, second.dtype, np.float32)
     rows_at_once = int((_PRODUCTS_AT_ONCE / max(1, first.shape[1])) ** 0.5)
     step = max(1, rows_at_once // _TILE_ROWS) * _TILE_ROWS
 
     result = np.empty((len(first), len(second)))
     for top in range(0, len(first), step):
-        rows = np.ascontiguousarray(first[top : top + step], dtype)
+        rows = np.ascontiguousarray(first[top : top + step, :], dtype)
         for left in range(top if symmetric else 0, len(second), step):
             if symmetric and left == top:
                 columns = rows
             else:
-                columns = np.ascontiguousarray(second[left : left + step], dtype)
+                columns = np.ascontiguousarray(second[left : left + step, :], dtype)
             block = _core.pairwise(rows, columns, measure, 0)
             result[top : top + step, left : left + step] = block
             if symmetric:
                 result[left : left + step, top : top + step] = block.T
     return result
+
+
+def _products_of_counts(first: AnyMatrix, second: AnyMatrix) -> Matrix:
+    """Stripe by stripe of the columns. The sums are exact, so their order does not matter."""
+    total = np.zeros((len(first), len(second)))
+    adding = threading.Lock()
+
+    def add_stripe(left: int) -> None:
+        stripe = np.s_[:, left : left + _COUNTS_IN_A_STRIPE]
+        rows = np.ascontiguousarray(first[stripe])
+        columns = rows if second is first else np.ascontiguousarray(second[stripe])
+        products = _core.pairwise(rows, columns, Measure.dot, 0)
+        with adding:
+            total[:] += products
+
+    gather(add_stripe, range(0, first.shape[1], _COUNTS_IN_A_STRIPE), local=True)
+    return total

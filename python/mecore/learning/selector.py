@@ -89,7 +89,7 @@ class _SelectedTable(FeatureTable):
         kept = np.ascontiguousarray(self._selected.columns[None, columns])
         factors = self._selected.factors[columns].astype(self.values.dtype)
         rows = np.ascontiguousarray(rows, np.intp)
-        (features,) = _core.take_columns(self.values, rows, kept, np.zeros_like(factors), factors)
+        (features,) = _core.take_columns(self.features, rows, kept, np.zeros_like(factors), factors)
         return features
 
     def columns(self, part: str) -> Indices | None:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from mecore._core import Measure
 from mecore._parts import Part
 from mecore.descriptors.registry import Layout
-from mecore.learning.arrays import Indices, Matrix
-from mecore.learning.kernels import Kernel
+from mecore.learning.arrays import AnyMatrix, Indices, Matrix
+from mecore.learning.kernels import Kernel, pairwise
 
 ALL_BINS = ""  # the name of the part that is the whole vector
 
@@ -39,7 +39,7 @@ class FeatureTable:
     ----------
     name : str
         Of the view.
-    values : array
+    values : array or LazyMatrix
     layout : Layout
         Of the descriptor's vector.
     encoder : Encoder
@@ -47,7 +47,7 @@ class FeatureTable:
     """
 
     def __init__(
-        self, name: str, values: NDArray[Any], layout: Layout, encoder: Encoder | None = None
+        self, name: str, values: AnyMatrix, layout: Layout, encoder: Encoder | None = None
     ) -> None:
         self.name = name
         self.values = values
@@ -58,17 +58,17 @@ class FeatureTable:
     @property
     def features(self) -> NDArray[Any]:
         """The whole table, as learners see it."""
-        return self.values
+        return np.asarray(self.values)
 
-    def encoded_by(self, encoder: Encoder) -> "FeatureTable":
-        """A like table of the encoded values."""
-        return FeatureTable(self.name, encoder.encode(self.values), self.layout, encoder)
+    def encoded(self, values: AnyMatrix, encoder: Encoder) -> "FeatureTable":
+        """A like table of what an encoder has made of the values."""
+        return FeatureTable(self.name, values, self.layout, encoder)
 
     def take(self, rows: Any, columns: Any = np.s_[:]) -> NDArray[Any]:
         """The features of these clips. `columns` is a slice or positions."""
         if isinstance(columns, slice):
             return self.values[rows, columns]
-        return self.values[np.ix_(rows, columns)]
+        return self.features[np.ix_(rows, columns)]
 
     def columns(self, part: str) -> Indices | None:
         """Where a part of the layout lies in a row; None for all of it."""
@@ -94,7 +94,9 @@ class FeatureTable:
         return self._bases[kernel.measure, part][rows].take(train, axis=1)
 
     def _whole_base(self, kernel: Kernel, part: str) -> Matrix:
-        features = only_columns(self.values, self.columns(part))
+        if kernel.measure == Measure.dot and part == ALL_BINS:  # which needs no value to be held
+            return pairwise(self.values, self.values, Measure.dot)
+        features = only_columns(self.features, self.columns(part))
         return kernel.base(features, features)
 
 

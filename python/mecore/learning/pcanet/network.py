@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,14 +15,22 @@ from mecore._parts import Part
 from mecore.descriptors.registry import Layout
 from mecore.io.grey import Frames
 from mecore.learning.pcanet.architecture import Architecture
+from mecore.learning.pcanet.counts import BlockCounts
 from mecore.learning.tables import Encoder
 
 Floats = NDArray[np.float32]
 
-# Square roots are kept as whole numbers of 64ths, which take half the memory of floats.
-ROOT_SCALE = 64
+_CLIPS_GATED_AT_ONCE = 16
 _MOST_OPEN = 1 - 1e-4  # keeps a logit finite
 _LEAST_RESPONSE = 1e-3  # keeps a logarithm finite
+
+
+class HashedClips(NamedTuple):
+    """The binary maps of clips."""
+
+    codes: NDArray[np.uint8]  # (clips, first filters, frames, rows, columns)
+    # Each map's means over two axes: (clips, first and second filters, frames + rows + columns).
+    squeezes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,25 +73,41 @@ class Network(Encoder, kind="encoder/pcanet"):
 
     def encode(self, features: Sequence[Frames] | Frames) -> NDArray[np.uint16]:
         """The block counts of clips: (clips, first filters × blocks × bins)."""
-        blocks = self.architecture.blocks(self.shape)
+        return np.asarray(self.counts(self.hashed(features)))
+
+    def hashed(self, clips: Sequence[Frames] | Frames) -> HashedClips:
+        """All that the filters give, which the gates need not be known for."""
         n_maps, n_bits = self.architecture.n_filters
-        counts = np.empty((len(features), n_maps, prod(blocks.counts) * 2**n_bits), np.uint16)
+        codes = np.empty((len(clips), n_maps, *self.shape), np.uint8)
+        squeezes = np.zeros((len(clips), n_maps, n_bits, sum(self.shape)), np.float32)
 
-        def count_clip(row: int) -> None:
-            codes = self.codes(features[row])
-            gates = self._gate_values(codes)
-            in_codes = [None] * n_maps if gates is None or self._gates_votes else gates
-            for own_codes, own_gates, out in zip(codes, in_codes, counts[row], strict=True):
-                _core.block_histograms(
-                    own_codes, n_bits, own_gates, blocks.size, blocks.stride, out
-                )
-            if self._gates_votes or self.architecture.root:
-                by_block = counts[row].reshape(-1, 2**n_bits)
-                root_scale = ROOT_SCALE if self.architecture.root else 0
-                _core.weigh_votes(by_block, self.openness(gates), root_scale)
+        def hash_clip(row: int) -> None:
+            codes[row] = self.codes(clips[row])
+            if self.architecture.gates:
+                squeezes[row] = [_core.squeeze(each, n_bits) for each in codes[row]]
 
-        gather(count_clip, range(len(features)), local=True)
-        return counts.reshape(len(features), -1)
+        gather(hash_clip, range(len(clips)), local=True)
+        return HashedClips(codes, squeezes)
+
+    def counts(self, hashed: HashedClips) -> BlockCounts:
+        """The features. Gates that act on the bits change `hashed` in place."""
+        n_clips, n_maps = hashed.codes.shape[:2]
+        n_blocks = prod(self.architecture.blocks(self.shape).counts)
+        openness = np.ones((n_clips, n_maps * n_blocks), np.float32)
+
+        def apply_gates(first: int) -> None:
+            clips = np.s_[first : first + _CLIPS_GATED_AT_ONCE]
+            pairs = zip(self.gates, self.by_axis(hashed.squeezes[clips]), strict=True)
+            gates = np.concatenate([gate(squeezes) for gate, squeezes in pairs], axis=-1)
+            if self.architecture.gates == "votes":
+                openness[clips] = self._openness(gates).reshape(len(gates), -1)
+            else:
+                for place in np.ndindex(gates.shape[:2]):
+                    _core.gate_bits(hashed.codes[clips][place], gates[place])
+
+        if self.gates:
+            gather(apply_gates, range(0, n_clips, _CLIPS_GATED_AT_ONCE), local=True)
+        return BlockCounts(self.architecture, hashed.codes, openness)
 
     def by_cell(self, values: NDArray[Any], layout: Layout) -> NDArray[Any]:
         _, n_down, n_across = self.architecture.blocks(self.shape).counts
@@ -99,43 +123,29 @@ class Network(Encoder, kind="encoder/pcanet"):
             thresholds += self.architecture.dead_zone * self.typical
         return _core.binary_codes(clip, first, second, thresholds, self.architecture.patch_size, 0)
 
-    def squeezes(self, codes: Frames) -> list[Floats]:
-        """For each axis, the mean of each binary map over the other two axes."""
-        joined = np.array([_core.squeeze(each, self.architecture.n_bits) for each in codes])
-        return np.split(joined, np.cumsum(self.shape[:2]), axis=2)
+    def by_axis(self, joined: NDArray[Any]) -> list[NDArray[Any]]:
+        """Squeezes or gates, cut into those along the frames, the rows and the columns."""
+        return np.split(joined, np.cumsum(self.shape[:2]), axis=-1)
 
-    def openness(self, gates: NDArray[Any] | None) -> Floats:
-        """(first filters, blocks): the share of each block's votes that count.
+    def _openness(self, gates: NDArray[Any]) -> NDArray[Any]:
+        """(clips, first filters, blocks): the share of each block's votes that count.
 
         A block's gate is the mean of its voxels' gates. Only its difference from the clip's other
         blocks counts, beside a bias that opens the first filters with strong responses.
         """
+        assert self.typical is not None
         blocks = self.architecture.blocks(self.shape)
-        n_maps = self.architecture.n_filters[0]
-        if gates is None or self.typical is None or not self._gates_votes:
-            return np.ones((n_maps, prod(blocks.counts)), np.float32)
-        by_axis = np.split(gates.mean(axis=1), np.cumsum(self.shape[:2]), axis=1)
+        axes = zip(self.by_axis(gates.mean(axis=2)), blocks.size, blocks.stride, strict=True)
         along_time, down, across = (
-            sliding_window_view(values, size, axis=1)[:, ::stride].mean(axis=2)
-            for values, size, stride in zip(by_axis, blocks.size, blocks.stride, strict=True)
+            sliding_window_view(values, size, axis=2)[:, :, ::stride].mean(axis=3)
+            for values, size, stride in axes
         )
-        sums = along_time[:, :, None, None] + down[:, None, :, None] + across[:, None, None, :]
-        means = np.clip(sums.reshape(n_maps, -1) / 3, 1 - _MOST_OPEN, _MOST_OPEN)
+        sums = along_time[..., None, None] + down[..., None, :, None] + across[..., None, None, :]
+        means = np.clip(sums.reshape(*gates.shape[:2], -1) / 3, 1 - _MOST_OPEN, _MOST_OPEN)
         logits = np.log(means / (1 - means))
         strengths = np.log(self.typical + _LEAST_RESPONSE).mean(axis=1, keepdims=True)
-        logits += strengths - strengths.mean() - logits.mean(axis=1, keepdims=True)
-        return _sigmoid(logits).astype(np.float32)
-
-    @property
-    def _gates_votes(self) -> bool:
-        return bool(self.gates) and self.architecture.gates == "votes"
-
-    def _gate_values(self, codes: Frames) -> NDArray[Any] | None:
-        """(first filters, second filters, frames + rows + columns), or None without gates."""
-        if not self.gates:
-            return None
-        pairs = zip(self.gates, self.squeezes(codes), strict=True)
-        return np.concatenate([gate(squeezes) for gate, squeezes in pairs], axis=2)
+        logits += strengths - strengths.mean() - logits.mean(axis=2, keepdims=True)
+        return _sigmoid(logits)
 
 
 def _sigmoid(logits: NDArray[Any]) -> NDArray[Any]:

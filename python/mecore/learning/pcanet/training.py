@@ -49,14 +49,31 @@ class PCANet(Transform, kind="transform/pcanet"):
         return False
 
     def without_labels(self, table: FeatureTable, rows: Indices) -> FeatureTable:
-        network = learn_network(self.architecture, [table.values[row] for row in rows])
-        return table.encoded_by(network)
+        clips = np.asarray(table.values)
+        sampled = rows[_evenly_spaced(len(rows))]
+        network = _learn_filters(self.architecture, [clips[row] for row in sampled])
+        hashed = network.hashed(clips)
+        network = _with_gates(network, hashed.squeezes[sampled])
+        return table.encoded(network.counts(hashed), network)
 
 
 def learn_network(architecture: Architecture, clips: Sequence[Frames] | Frames) -> Network:
     """Learn filters and gates from evenly spaced clips of one shape."""
-    n_sampled = min(len(clips), MOST_LEARNING_CLIPS)
-    sample = [clips[i * len(clips) // n_sampled] for i in range(n_sampled)]
+    sample = [clips[position] for position in _evenly_spaced(len(clips))]
+    network = _learn_filters(architecture, sample)
+    if architecture.gates is None:
+        return network
+    return _with_gates(network, network.hashed(sample).squeezes)
+
+
+def _evenly_spaced(n_clips: int) -> list[int]:
+    """The positions of the clips that are learnt from."""
+    n_sampled = min(n_clips, MOST_LEARNING_CLIPS)
+    return [i * n_clips // n_sampled for i in range(n_sampled)]
+
+
+def _learn_filters(architecture: Architecture, sample: list[Frames]) -> Network:
+    """A network that still lacks its gates."""
     shape = sample[0].shape
     architecture.blocks(shape)
 
@@ -75,9 +92,7 @@ def learn_network(architecture: Architecture, clips: Sequence[Frames] | Frames) 
             lambda clip: _response_sizes(network, first_responses(clip)), few, local=True
         )
         network = replace(network, typical=np.median(sizes, axis=0).astype(np.float32))
-    if architecture.gates is None:
-        return network
-    return replace(network, gates=_learn_gates(network, sample))
+    return network
 
 
 def _learn_layer(
@@ -132,10 +147,12 @@ def _leading_eigenvectors(covariance: NDArray[np.float64], count: int) -> Floats
     return np.ascontiguousarray(vectors * signs[:, None], np.float32)
 
 
-def _learn_gates(network: Network, clips: list[Frames]) -> tuple[Gate, ...]:
-    by_clip = gather(lambda clip: network.squeezes(network.codes(clip)), clips, local=True)
-    by_axis = [np.array(squeezes) for squeezes in zip(*by_clip, strict=True)]
-    return tuple(gather(_learn_gate, by_axis, network.architecture, local=True))
+def _with_gates(network: Network, squeezes: Floats) -> Network:
+    """The network with the gates that these clips' squeezes teach, if it is to have any."""
+    if network.architecture.gates is None:
+        return network
+    gates = gather(_learn_gate, network.by_axis(squeezes), network.architecture, local=True)
+    return replace(network, gates=tuple(gates))
 
 
 def _learn_gate(squeezes: Floats, architecture: Architecture) -> Gate:

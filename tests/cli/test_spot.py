@@ -43,6 +43,11 @@ def test_one_recording(run):
     assert "person to review" in text and "F1 1.000" in text
 
 
+def test_an_empty_folder(run):
+    Path("empty").mkdir()
+    assert "empty: the folder holds no videos or frames" in run("empty", status=1).err
+
+
 def test_a_folder_with_a_bad_file_and_the_output_inside(run):
     write_video(Path("study/a\x1b[31m.avi"), smile())
     write_frames(Path("study/b/take"), smile(1))

@@ -14,6 +14,7 @@ from mecore.faces.detectors import DEFAULT_DETECTOR, DETECTORS
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import is_movie, open_frames
+from mecore.io.images import is_image
 from mecore.pipeline.model_file import read_model
 from mecore.report.review.folder import prepare_folder, write_review
 from mecore.report.review.recordings import spotted_recordings
@@ -70,6 +71,7 @@ def run(arguments: Namespace) -> None:
         if len(clips) > 1:
             say(f"[{position}/{len(clips)}] {clip}")
         try:
+            _check_not_empty(clip.source)
             found[clip] = spot(clip, model, **settings)
         except INPUT_ERRORS as error:
             if len(clips) == 1:
@@ -91,6 +93,12 @@ def _check_settings(arguments: Namespace) -> None:
         raise ValueError("choose --json or --csv, not both")
     Criteria(arguments.min_duration, arguments.max_duration, arguments.threshold)
     Clip("", fps=arguments.fps, face=None if arguments.face == "all" else arguments.face)
+
+
+def _check_not_empty(path: Path) -> None:
+    """A folder comes here as frames, but its user may have meant videos."""
+    if path.is_dir() and not any(is_image(child.name) for child in path.iterdir()):
+        raise ValueError(f"{path}: the folder holds no videos or frames")
 
 
 def _truth_files(path: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from array import array
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ import pytest
 import mecore
 from made_up import noise, portrait_clip, write_frames, write_video
 from mecore.cli import main
+from mecore.spotting.events import Events
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -168,6 +170,22 @@ def test_names_stay_text(reviewer):
     assert page.locator("img, b").count() == 0
     assert reviewer.export("label", "subject") == [("'" + HOSTILE, "'@" + HOSTILE)] * 2
     assert mecore.load_dataset("downloads/table.csv").labels.tolist() == [HOSTILE] * 2
+
+
+def test_the_outline_follows_the_face(reviewer):
+    events = Events(threshold=1)
+    events.append(event(11, 19, region_box=(4.0, 10.0, 3.0, 4.0)))
+    events.paths[1] = array("f", [value for n in range(1, 31) for value in (n, 5, n / 2)])
+    mecore.write_review({write_video(Path("v.avi"), noise(30)): events}, "out")
+    reviewer.page.add_init_script("""
+        window.lefts = new Set();
+        CanvasRenderingContext2D.prototype.strokeRect = function (left, top, width) {
+            if (this.canvas.id === "scene") lefts.add(Math.round((8 * left) / width) / 2);
+        };
+    """)
+    reviewer.open().page.wait_for_function(
+        "() => Math.min(...lefts) <= 8 && Math.max(...lefts) >= 12"
+    )
 
 
 def test_an_untouched_export_is_the_table_itself(reviewer):

@@ -284,6 +284,11 @@ def test_motion_in_pieces_gives_the_same_events():
     np.testing.assert_allclose(record.scores, whole.scores, atol=1e-4)
 
 
+def test_the_path_of_the_face_is_kept():
+    path = np.reshape(events_of(motion()).paths[2], (-1, 3))
+    assert path.tolist() == [[frame + 1, 100, 350] for frame in range(len(SECONDS))]
+
+
 def test_motion_can_be_stored(tmp_path):
     np.savez(tmp_path / "motion.npz", **vars(lively_motion()))
     with np.load(tmp_path / "motion.npz") as arrays:

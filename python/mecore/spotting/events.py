@@ -86,6 +86,8 @@ class Events(list[Event]):
     threshold : float
     times, scores : arrays
         The timeline: the best score at each moment in which a face was followed.
+    paths : dict
+        For each face, a flat array of (frame, row, column): where its middle was at each moment.
     n_too_long : int
         How many movements lasted longer than `max_duration`, and so are no events.
     notes : list of str
@@ -99,6 +101,7 @@ class Events(list[Event]):
         self.gaps: list[tuple[float, float]] = []
         self.times = array("f")
         self.scores = array("f")
+        self.paths: dict[int, array[float]] = {}
         self.n_too_long = 0
         self.notes: list[str] = []
 

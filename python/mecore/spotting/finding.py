@@ -1,5 +1,6 @@
 """Finding events in measured motion, whether it comes whole or bit by bit."""
 
+from array import array
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _RIVAL_SHARE = 0.5  # how long a candidate waits for a better one
 
 _LONGEST_FLASH_SECONDS = 0.7  # such a raise is the flash itself, even if it is too long to list
 _MOMENTS_AT_ONCE = 1000
+_MIDDLE_OF_CROP = np.array([0.5, 0.5, 1])
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Criteria:
 class EventFinder:
     """Finds the events in one unbroken view of a face. How the motion is split does not matter.
 
-    It adds the timeline and the count of long movements to `record`, and returns the events.
+    It returns the events, and adds the timeline, the path and the long movements to `record`.
     """
 
     def __init__(self, first: Motion, criteria: Criteria, record: Events) -> None:
@@ -121,6 +123,12 @@ class EventFinder:
         scores = np.maximum(scores, flashes.scores)
         self._record.times.extend(motion.seconds[moments.start : stop].tolist())
         self._record.scores.extend(scores[moments.start : stop].tolist())
+        self._record_path(motion[moments.start : stop])
+
+    def _record_path(self, motion: Motion) -> None:
+        columns, rows = (motion.placements @ _MIDDLE_OF_CROP).T
+        path = self._record.paths.setdefault(motion.face, array("f"))
+        path.extend(np.column_stack([motion.numbers, rows, columns]).ravel().tolist())
 
     def _settle(self, until: float) -> list[Event]:
         """Decide on the candidates whose apex is no later than this."""

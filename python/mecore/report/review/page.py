@@ -25,6 +25,7 @@ _SCRIPTS = (
     *("commands", "controls", "main"),
 )
 _SCORE_STEPS = 10  # for each multiple of the threshold
+_STEPS_PER_PIXEL = 4
 _HIGHEST_SCORE_STEP = 999
 _SAME_IN_EVERY_ROW = ("video", "subject", "fps")
 
@@ -42,6 +43,7 @@ def review_page(
         "picturesPerSecond": PICTURES_PER_SECOND,
         "ticksPerSecond": 10**DECIMALS,
         "scoreSteps": _SCORE_STEPS,
+        "stepsPerPixel": _STEPS_PER_PIXEL,
         "recordings": [_recording_data(film, corrections[film.recording.key]) for film in films],
     }
     script = "\n".join(_web_file(f"{name}.js") for name in _SCRIPTS)
@@ -71,6 +73,7 @@ def _recording_data(film: Film, corrections: Corrections) -> dict[str, Any]:
         "numberSteps": _steps(film.numbers),
         "tickSteps": _steps(np.array(film.seconds) * 10**DECIMALS),
         "scores": _scores_by_picture(film),
+        "pathSteps": {face: _path_steps(path) for face, path in events.paths.items()},
         "gaps": events.gaps,
         "notes": events.notes,
         "spotted": [_page_row(row) for row in event_rows(recording)],
@@ -85,8 +88,14 @@ def _page_row(row: EventRow) -> EventRow:
 
 
 def _steps(values: ArrayLike) -> list[int]:
-    """Rising values as differences, which take few digits."""
+    """Values as differences, which take few digits."""
     return np.diff(np.rint(values).astype(int), prepend=0).tolist()
+
+
+def _path_steps(path: ArrayLike) -> list[list[int]]:
+    """The frames, rows and columns of a face's path."""
+    frames, rows, columns = np.reshape(path, (-1, 3)).T
+    return [_steps(frames), _steps(rows * _STEPS_PER_PIXEL), _steps(columns * _STEPS_PER_PIXEL)]
 
 
 def _scores_by_picture(film: Film) -> list[int]:

@@ -9,10 +9,13 @@ function runningSums(steps) {
 }
 
 class Recording {
-  constructor({ numberSteps, tickSteps, ...facts }) {
+  constructor({ numberSteps, tickSteps, pathSteps, ...facts }) {
     Object.assign(this, facts);
     this.frames = runningSums(numberSteps);
     this.seconds = runningSums(tickSteps).map((ticks) => ticks / DATA.ticksPerSecond);
+    this.paths = new Map(
+      Object.entries(pathSteps).map(([face, steps]) => [Number(face), steps.map(runningSums)]),
+    );
     this.lastIndex = this.frames.length - 1;
     this.period = (this.seconds.at(-1) - this.seconds[0]) / this.lastIndex || 1;
     this.end = this.seconds.at(-1) + this.period;
@@ -37,6 +40,17 @@ class Recording {
   /** The frame that comes so many pictures after this one. */
   frameAfter(frame, steps) {
     return this.frames[clamp(this.indexOfFrame(frame) + steps, 0, this.lastIndex)];
+  }
+
+  /** How far a face has moved from one frame to another, as [down, across] in pixels. */
+  faceShift(face, fromFrame, toFrame) {
+    if (!this.paths.has(face)) {
+      return [0, 0];
+    }
+    const [frames, ...axes] = this.paths.get(face);
+    const from = lastAtMost(frames, fromFrame);
+    const to = lastAtMost(frames, toFrame);
+    return axes.map((places) => (places[to] - places[from]) / DATA.stepsPerPixel);
   }
 
   /** An event's start, apex and end in seconds. */

@@ -20,7 +20,10 @@ function drawView(canvas, view, picture, frame) {
   }
   const [windowTop, windowLeft, , windowWidth] = view.windows[lastAtMost(view.first_frames, frame)];
   const [top, left, height, width] = event.region_box;
-  const box = [left - windowLeft, top - windowTop, width, height];
+  // The box is that of the spotted apex, which a correction may have moved since.
+  const spotted = session.recording.spotted.find((row) => row.id === event.id) ?? event;
+  const [down, across] = session.recording.faceShift(event.face, spotted.apex_frame, frame);
+  const box = [left + across - windowLeft, top + down - windowTop, width, height];
   context.strokeStyle = colour("region");
   context.lineWidth = OUTLINE_PIXELS;
   if (frame < event.start_frame || frame > event.end_frame) {

@@ -1,8 +1,8 @@
 // Output frame q is the sum over j of weights[q][j] * frame j, rounded and clipped to 0..255.
 //
-// The weights must treat time alike in both directions, as those of TIM do: the last rows are the
-// first ones reversed, and are not read. Frames equally far from the two ends are then replaced by
-// their sum and their difference, from which two output frames follow with half the products.
+// Frames equally far from the two ends are replaced by their sum and their difference. Weights that
+// treat time alike in both directions, as those of TIM do, have their first rows reversed as their
+// last ones. Then the same products give two output frames.
 #include "simd.hpp"
 
 namespace mecore::MECORE_TARGET {
@@ -79,14 +79,28 @@ MECORE_INLINE U8 unfold(const Pixels& even, const Pixels& odd) {
   return join_quarters(levels);
 }
 
+// Whether the last rows are the first ones reversed, but for rounding.
+bool is_symmetric(const float* weights, Index n_out, Index n_in) {
+  constexpr float kMostErrorLevels = 0.01f;
+  for (Index q = 0; q < divide_up(n_out, 2); ++q) {
+    float error = 0;
+    for (Index at = q * n_in; at < (q + 1) * n_in; ++at) {
+      error += __builtin_fabsf(weights[at] - weights[n_out * n_in - 1 - at]);
+    }
+    if (255 * error > kMostErrorLevels) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void mix_frames(Clip clip, const float* weights, Index n_out, uint8_t* out, int n_threads) {
   const Index n_in = clip.shape.t, size = clip.shape.y * clip.shape.x;
-  const Index half_in = divide_up(n_in, 2), half_out = divide_up(n_out, 2);
-  const Buffer<float> folded(round_up(half_out, kRowsAtOnce) * half_in, 2);
+  const bool is_mirrored = is_symmetric(weights, n_out, n_in);
+  const Index half_in = divide_up(n_in, 2), n_rows = is_mirrored ? divide_up(n_out, 2) : n_out;
+  const Buffer<float> folded(round_up(n_rows, kRowsAtOnce) * half_in, 2);
   float *of_sums = folded.part(0), *of_differences = folded.part(1);
-  for (Index q = 0; q < half_out; ++q) {
+  for (Index q = 0; q < n_rows; ++q) {
     for (Index j = 0; j < half_in; ++j) {
       const bool is_middle = j == n_in - 1 - j;  // its sum holds the same frame twice
       const float early = weights[q * n_in + j];
@@ -113,15 +127,16 @@ void mix_frames(Clip clip, const float* weights, Index n_out, uint8_t* out, int 
         fold(frame(j), frame(n_in - 1 - j), sums[j], differences[j]);
       }
 
-      for (Index first = 0; first < half_out; first += kRowsAtOnce) {
+      for (Index first = 0; first < n_rows; first += kRowsAtOnce) {
         Pixels even[kRowsAtOnce], odd[kRowsAtOnce];
         weigh(sums, of_sums + first * half_in, half_in, even);
         weigh(differences, of_differences + first * half_in, half_in, odd);
         MECORE_UNROLL
         for (Index row = 0; row < kRowsAtOnce; ++row) {
-          if (first + row == half_out) break;
+          if (first + row == n_rows) break;
           const Index early = first + row, late = n_out - 1 - early;
-          store_some(out + late * size + at, count, unfold<-1>(even[row], odd[row]));
+          if (is_mirrored)
+            store_some(out + late * size + at, count, unfold<-1>(even[row], odd[row]));
           store_some(out + early * size + at, count, unfold<1>(even[row], odd[row]));
         }
       }

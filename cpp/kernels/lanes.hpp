@@ -53,6 +53,7 @@ class BlockPlan {
   Axes margin() const { return margin_; }
   Index span_rows() const { return span_rows_; }
   Index span_columns() const { return span_columns_; }
+  Index span_octets() const { return divide_up(span_rows_ * span_columns_, 8); }
 
   // Calls work(group, for_each_span, thread) for every task. for_each_span(visit) calls
   // visit(span) for the task's spans, which together have at most kMostTaskPositions positions.

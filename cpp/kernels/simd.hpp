@@ -121,6 +121,16 @@ MECORE_INLINE T* opaque(T* address) {
   return address;
 }
 
+// Makes the compiler finish `done` before it reads from the address. GCC would start on all parts
+// of a long formula at once, and run out of registers.
+template <class V, class T>
+MECORE_INLINE T* after(V& done, T* address) {
+#if defined(__SSE2__)
+  __asm__("" : "+v"(done), "+r"(address));
+#endif
+  return address;
+}
+
 // Lane i is lane source(i) of a and b laid end to end.
 template <class Source>
 MECORE_INLINE F32 shuffle(F32 a, F32 b, Source source) {
@@ -225,15 +235,51 @@ MECORE_INLINE U8 average(U8 a, U8 b) {
 #endif
 }
 
-// 1 << index in each byte, for indices below 8.
-MECORE_INLINE U8 bit_at(U8 index) {
-#if defined(__AVX2__)
-  const auto powers = Vector<uint64_t>{} + 0x8040201008040201;
-  return (U8)MECORE_X86(shuffle_epi8)((MECORE_INTEGERS)powers, (MECORE_INTEGERS)index);
+// The bits of `if_set` where `mask` has its bits set, and elsewhere those of `if_clear`.
+MECORE_INLINE U8 choose_bits(U8 mask, U8 if_set, U8 if_clear) {
+#if defined(__AVX512BW__)
+  constexpr int kTruthTable = 0xe4;
+  return (U8)_mm512_ternarylogic_epi32((__m512i)if_set, (__m512i)if_clear, (__m512i)mask,
+                                       kTruthTable);
 #else
-  U8 bit = (index & 1) + 1;
-  bit = (index & 2) == 0 ? bit : bit << 2;
-  return (index & 4) == 0 ? bit : bit << 4;
+  return if_clear ^ ((if_set ^ if_clear) & mask);
+#endif
+}
+
+// Sets bit i of the bytes where a > b. It is called for i = 0 to 7, in this order.
+MECORE_INLINE void set_bit_if_greater(U8& bits, int i, I8 a, I8 b) {
+#if defined(__AVX512BW__)
+  const __mmask64 is_greater = _mm512_cmpgt_epi8_mask((__m512i)a, (__m512i)b);
+  bits = (U8)_mm512_mask_add_epi8((__m512i)bits, is_greater, (__m512i)bits,
+                                  (__m512i)all_bytes(1 << i));
+#else
+  (void)i;
+  bits = in_register(average(bits, (U8)(a > b)));  // shifts the answer in from the top
+#endif
+}
+
+// 1 in the lanes whose index % 4 is `value`, and else 0.
+MECORE_INLINE F32 one_where(I32 index, int value) {
+#if defined(__AVX2__)
+  F32 table{};
+  MECORE_UNROLL
+  for (int i = 0; i < kFloats; ++i) table[i] = i % 4 == value ? 1 : 0;
+#if defined(__AVX512BW__)
+  return _mm512_maskz_permutevar_ps(0xffff, table, (__m512i)index);
+#else
+  return _mm256_permutevar_ps(table, (__m256i)index);
+#endif
+#else
+  return (index & 3) == value ? F32{} + 1 : F32{};
+#endif
+}
+
+// a * b + c. The product must be exact, because only some targets round it before they add.
+MECORE_INLINE F32 add_exact_product(F32 a, F32 b, F32 c) {
+#if defined(__AVX512BW__) || (defined(__AVX2__) && defined(__FMA__))
+  return MECORE_X86(fmadd_ps)(a, b, c);
+#else
+  return a * b + c;
 #endif
 }
 
@@ -245,6 +291,15 @@ MECORE_INLINE I16 alternate_bytes(I8 v, int odd) {
   return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)factors, (MECORE_INTEGERS)v);
 #else
   return ((odd ? (I16)v : (I16)((U16)v << 8)) >> 8) * kScale;
+#endif
+}
+
+// a[2i] * b[2i] + a[2i+1] * b[2i+1] in each 16-bit lane, which it must fit.
+MECORE_INLINE I16 multiply_pairs(U8 a, I8 b) {
+#if defined(__AVX2__)
+  return (I16)MECORE_X86(maddubs_epi16)((MECORE_INTEGERS)a, (MECORE_INTEGERS)b);
+#else
+  return ((I16)a & 255) * alternate_bytes(b, 0) + (I16)((U16)a >> 8) * alternate_bytes(b, 1);
 #endif
 }
 
@@ -282,6 +337,19 @@ MECORE_INLINE I16 interleave(I16 a, I16 b) {
 #else
   constexpr int k = 4 * kHigh;
   return I16{a[k], b[k], a[k + 1], b[k + 1], a[k + 2], b[k + 2], a[k + 3], b[k + 3]};
+#endif
+}
+
+// The two as bytes, clipped to -128..127, in the lanes from which `interleave` made them.
+MECORE_INLINE I8 join_clipped(I16 low, I16 high) {
+#if defined(__SSE2__)
+  return (I8)MECORE_X86(packs_epi16)((MECORE_INTEGERS)low, (MECORE_INTEGERS)high);
+#else
+  I8 result{};
+  for (int i = 0; i < kBytes; ++i) {
+    result[i] = lesser<int>(greater<int>((i < 8 ? low : high)[i % 8], -128), 127);
+  }
+  return result;
 #endif
 }
 

@@ -61,16 +61,18 @@ constexpr Index cell_start(Index cell, Index n_cells, Index length) {
   return divide_up(cell * length, n_cells);
 }
 
-// Zeroed, aligned memory in equal parts, usually one for each thread. Allocate it before a parallel
+enum class Contents { kZeros, kAnything };
+
+// Aligned memory in equal parts, usually one for each thread. Allocate it before a parallel
 // region: nothing may throw inside one.
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(Index size, Index parts = 1)
+  explicit Buffer(Index size, Index parts = 1, Contents contents = Contents::kZeros)
       : stride_(round_up(size * Index{sizeof(T)}, kAlignment)),
         memory_(static_cast<char*>(::operator new(stride_* parts + kAlignment))),
         data_(memory_ + (-reinterpret_cast<uintptr_t>(memory_) & (kAlignment - 1))) {
-    std::memset(data_, 0, stride_ * parts);
+    if (contents == Contents::kZeros) std::memset(data_, 0, stride_ * parts);
   }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;

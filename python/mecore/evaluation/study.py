@@ -204,6 +204,7 @@ def run_folds(
     trainer: Trainer, folds: Sequence[Fold], kept: KeptFolds, title: str | None, for_report: bool
 ) -> list[FoldResult]:
     """Each fold's outcome: from an earlier run, or from all cores or the cluster."""
+    trainer.prepare_folds(len(folds))
     tasks = [(fold, for_report and position == 0) for position, fold in enumerate(folds)]
     return kept.gather(_run_fold, tasks, trainer, title=title, heavy=trainer.is_heavy)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore._parallel import gather
 
 Matrix = NDArray[np.float64]
@@ -47,3 +48,12 @@ class LazyMatrix:
 
 
 AnyMatrix = NDArray[Any] | LazyMatrix
+
+
+def submatrix(matrix: NDArray[Any], rows: Any, columns: Indices, factors: Any = 1) -> NDArray[Any]:
+    """matrix[np.ix_(rows, columns)] * factors, but faster. It takes floats in C order."""
+    rows = np.ascontiguousarray(rows, np.intp)
+    columns = np.ascontiguousarray(columns, np.intp)
+    zeros = np.zeros(len(columns), matrix.dtype)
+    own_factors = np.full(len(columns), factors, matrix.dtype)
+    return _core.take_columns(matrix, rows, columns[None], zeros, own_factors)[0]

@@ -75,16 +75,29 @@ class KernelLearner(Learner):
             for part in self._parts(view, layout)
         ]
 
+    def kernel_parts(self, tables: Tables) -> list[tuple[int, str]]:
+        """The view and the part of each kernel, in the order of the weights."""
+        return [
+            (view, part)
+            for view, table in enumerate(tables)
+            for part in self._parts(table.name, table.layout)
+        ]
+
+    def kernel_matrix(
+        self, tables: Tables, view: int, part: str, train: Indices, test: Indices
+    ) -> KernelMatrix:
+        """One kernel, with gamma and its scale taken from the `train` rows."""
+        kernel = self._kernel(tables[view].name)
+        base = tables[view].base(kernel, part, train, test)
+        fitted = kernel.fitted(base[: len(train)], self.scale)
+        return KernelMatrix(view, part, fitted, fitted.of_base(base))
+
     def kernel_matrices(
         self, tables: Tables, train: Indices, test: Indices
     ) -> Iterator[KernelMatrix]:
-        """Each kernel, with gamma and its scale taken from the `train` rows."""
-        for view, table in enumerate(tables):
-            kernel = self._kernel(table.name)
-            for part in self._parts(table.name, table.layout):
-                base = table.base(kernel, part, train, test)
-                fitted = kernel.fitted(base[: len(train)], self.scale)
-                yield KernelMatrix(view, part, fitted, fitted.of_base(base))
+        """Each `kernel_matrix` in turn."""
+        for view, part in self.kernel_parts(tables):
+            yield self.kernel_matrix(tables, view, part, train, test)
 
     def penalties(self, tuned: Mapping[str, list[Any]], usual: Sequence[float]) -> list[float]:
         """The values of C to try, rising."""

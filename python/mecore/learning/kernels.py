@@ -86,10 +86,7 @@ class Kernel(Settable, kind="kernel"):
         if not scale:
             return ScaledKernel(kernel, 1.0)
         matrix = kernel.of_base(base)
-        squared_length = matrix.diagonal().mean()
-        variance = squared_length - matrix.mean()
-        varies = variance > _ROUNDING * squared_length
-        return ScaledKernel(kernel, float(1 / variance) if varies else 0.0)
+        return ScaledKernel(kernel, unit_variance_factor(matrix.diagonal().mean(), matrix.mean()))
 
     def of_base(self, base: Matrix) -> Matrix:
         """The kernel matrix that belongs to a base matrix."""
@@ -111,6 +108,13 @@ class ScaledKernel(Part, kind="scaled-kernel"):
     def of_base(self, base: Matrix) -> Matrix:
         """The kernel matrix that belongs to a base matrix."""
         return self.factor * self.kernel.of_base(base)
+
+
+def unit_variance_factor(squared_length: float, mean: float) -> float:
+    """The factor for a kernel matrix, from the means of its diagonal and of all of it."""
+    variance = squared_length - mean
+    varies = variance > _ROUNDING * squared_length
+    return float(1 / variance) if varies else 0.0
 
 
 def pairwise(first: AnyMatrix, second: AnyMatrix, measure: Measure) -> Matrix:

@@ -82,6 +82,9 @@ class Learner(Settable):
     def prepare(self, table: FeatureTable) -> None:
         """Compute for a table what holds nothing learnt, so that all folds can share it."""
 
+    def prepare_folds(self, tables: Tables, target: Target, option: Option, n_folds: int) -> None:
+        """Compute what speeds up so many folds of all rows, and changes none of their results."""
+
     def options(
         self, layouts: Mapping[str, Layout], tuned: Mapping[str, list[Any]]
     ) -> list[Option]:

@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore import _core
 from mecore._checks import flag
 from mecore._parts import State
 from mecore.descriptors.registry import Layout
-from mecore.learning.arrays import Indices, Matrix
+from mecore.learning.arrays import Indices, Matrix, submatrix
 from mecore.learning.kernels import Kernel
 from mecore.learning.selection import Selection, select_for
 from mecore.learning.tables import Encoder, FeatureTable
@@ -86,11 +85,8 @@ class _SelectedTable(FeatureTable):
         return len(self._selected.columns)
 
     def take(self, rows: Any, columns: Any = np.s_[:]) -> NDArray[Any]:
-        kept = np.ascontiguousarray(self._selected.columns[None, columns])
-        factors = self._selected.factors[columns].astype(self.values.dtype)
-        rows = np.ascontiguousarray(rows, np.intp)
-        (features,) = _core.take_columns(self.features, rows, kept, np.zeros_like(factors), factors)
-        return features
+        kept, factors = self._selected.columns[columns], self._selected.factors[columns]
+        return submatrix(self.features, rows, kept, factors)
 
     def columns(self, part: str) -> Indices | None:
         before = super().columns(part)

@@ -15,7 +15,7 @@ from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.calibration import ABSENT, Calibration
 from mecore.learning.decisions import YesOrNo
 from mecore.learning.folds import rarest_labels
-from mecore.learning.sigmoids import Sigmoids, fit_sigmoids
+from mecore.learning.sigmoids import Sigmoids, fit_sigmoids, sigmoid
 from mecore.learning.targets import Loss, Target
 
 _LEAST_PEOPLE = 2  # with a label, and without it; a single one is never held out and trained on
@@ -59,8 +59,6 @@ class SeveralLabels(Target):
         return by_label.mean(axis=1) if by_label.size else np.ones(len(rows))
 
     def log_loss(self, rows: Indices, tested: Indices) -> Loss:
-        from scipy.special import expit
-
         has_label = self.codes[tested][:, self.own_machines(rows).classes] == 1
         n_alike = np.where(has_label, has_label.sum(axis=0), (~has_label).sum(axis=0))
         shares = 1 / n_alike
@@ -72,7 +70,7 @@ class SeveralLabels(Target):
             # Thresholds come later. Here each lies midway between the means of its two sides.
             logits = outputs - (shares * outputs).sum(axis=0)
             value = (shares * (np.logaddexp(0, logits) - goals * logits)).sum()
-            errors = shares * (expit(logits) - goals)
+            errors = shares * (sigmoid(logits) - goals)
             return value, errors - shares * errors.sum(axis=0)
 
         return loss

@@ -33,7 +33,7 @@ class Sigmoids(Calibration, kind="calibration/sigmoids"):
     def probabilities(self, scores: Matrix) -> Matrix:
         # A label that no training clip had, or that all had, is certain whatever its slope.
         is_certain = abs(scores) >= -ABSENT
-        return _sigmoid(np.where(is_certain, scores, self.slopes * scores + self.offsets))
+        return sigmoid(np.where(is_certain, scores, self.slopes * scores + self.offsets))
 
     def decisions(self, probabilities: Matrix) -> Indices:
         return (probabilities >= self.thresholds).astype(np.intp)
@@ -72,7 +72,7 @@ def fit_sigmoids(
     logits = slopes * scores + offsets
     fitted.slopes[labels] = slopes.ravel()
     fitted.offsets[labels] = offsets.ravel()
-    fitted.thresholds[labels] = _f1_thresholds(np.where(is_usable, _sigmoid(logits), 0))
+    fitted.thresholds[labels] = _f1_thresholds(np.where(is_usable, sigmoid(logits), 0))
     shares_left = _log_loss(logits, goals, is_usable) / _log_loss(prior_logits, goals, is_usable)
     return fitted, float(shares_left.mean())
 
@@ -98,7 +98,7 @@ def _logistic_fit(
     ridge = np.diag([_RIDGE, 0])
     weights = start
     for _ in range(_MOST_NEWTON_STEPS):
-        probabilities = _sigmoid(weights.mT @ inputs)
+        probabilities = sigmoid(weights.mT @ inputs)
         gradient = inputs @ (probabilities - goals[:, None]).mT + ridge @ weights
         # Far from the goals the curvature vanishes, and a full step would overshoot.
         curvatures = np.maximum(
@@ -129,5 +129,6 @@ def _log_loss(logits: Matrix, goals: Matrix, is_usable: NDArray[np.bool_]) -> ND
     return (np.logaddexp(0, logits) - goals * logits).sum(axis=1, where=is_usable)
 
 
-def _sigmoid(logits: Matrix) -> Matrix:
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    """In a form that cannot overflow."""
     return (1 + np.tanh(logits / 2)) / 2

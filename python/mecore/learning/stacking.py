@@ -1,25 +1,40 @@
 """One ridge regression for each kernel, and learnt weights for the sum of their outputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mecore._checks import number
+from mecore._parallel import gather
 from mecore.descriptors.registry import Layout
 from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.decisions import Decision
-from mecore.learning.kernel_learner import KernelLearner, KernelMatrix, checked_weights
+from mecore.learning.kernel_learner import KernelLearner, checked_weights
 from mecore.learning.kernel_predictor import KernelPredictor, make_summand
+from mecore.learning.kernels import ScaledKernel
 from mecore.learning.learner import Option, Predictor, Tables
-from mecore.learning.ridge import Ridge
+from mecore.learning.newton import minimize
+from mecore.learning.ridge import Regression, Ridge
+from mecore.learning.shared_ridge import NoConvergence, SharedRidge, pays_off
 from mecore.learning.targets import Loss, Target
 
 _USUAL_PENALTY = 20.0  # the ridge is 1 / C, on kernels with a variance of 1
 _UNCALIBRATED_SHARPNESS = 5.0
 _LEAST_WEIGHT = 1e-6  # keeps the shares defined
+
+
+class _WeightedRegression(NamedTuple):
+    """What one kernel adds to the outputs."""
+
+    view: int
+    part: str
+    kernel: ScaledKernel
+    coefficients: Matrix  # times the kernel's weight
+    test_outputs: Matrix
 
 
 @dataclass(frozen=True)
@@ -51,27 +66,43 @@ class StackedRidge(KernelLearner, kind="learner/stacked-ridge"):
             for C in self.penalties(tuned, [_USUAL_PENALTY])
         ]
 
+    def prepare_folds(self, tables: Tables, target: Target, option: Option, n_folds: int) -> None:
+        rows = np.arange(len(target.codes))
+        if not pays_off(len(rows), len(target.classes), n_folds):
+            return
+        ridges = self._ridges(target, rows, option)
+
+        def share(view_and_part: tuple[int, str]) -> None:
+            view, part = view_and_part
+            table = tables[view]
+            kernel = self._kernel(table.name)
+            if kernel.kernel == "linear" and part not in table.shared_ridges:
+                products = table.prepare(kernel, part)
+                table.shared_ridges[part] = SharedRidge(products, kernel, self.scale, ridges)
+
+        gather(share, self.kernel_parts(tables), local=True)
+
     def completed(self, tables: Tables, target: Target, rows: Indices, option: Option) -> Option:
         """The option with its weights and sharpness, and the held-out calibration and UF1."""
         rows, held_out = target.held_out_sets(rows)
-        matrices = list(self.kernel_matrices(tables, rows, rows[:0]))
-        shares = (
-            np.ones(len(matrices)) if option["weights"] is None else np.array(option["weights"])
-        )
+        n_kernels = len(self.kernel_parts(tables))
+        shares = np.ones(n_kernels) if option["weights"] is None else np.array(option["weights"])
         shares = shares / shares.sum()
         if not held_out:
             untuned = {"sharpness": _UNCALIBRATED_SHARPNESS, "inner_uf1": None}
             return {**option, "weights": tuple(shares.tolist()), **untuned}
 
-        ridges = self._ridges(matrices, target, rows, option)
-        outputs = np.array([ridge.held_out_outputs(held_out) for ridge in ridges])
+        goals, ridges = target.goals(rows), self._ridges(target, rows, option)
+        regressions = (
+            Ridge(each.values, ridges) for each in self.kernel_matrices(tables, rows, rows[:0])
+        )
+        outputs = np.array([each.held_out_outputs(goals, held_out) for each in regressions])
         tested = rows[np.concatenate(held_out)]
         decision = target.own_machines(rows)
         loss = target.log_loss(rows, tested)
-        if (
-            len(np.unique(target.codes[rows], axis=0)) == 1
-        ):  # any weights serve clips that are alike
-            weights = np.ones(len(matrices)) if option["weights"] is None else shares
+        are_alike = (target.codes[rows] == target.codes[rows[0]]).all()
+        if are_alike:  # any weights serve
+            weights = np.ones(n_kernels) if option["weights"] is None else shares
         elif option["weights"] is None:
             weights = _best_weights(outputs, loss, self.shrinkage / len(held_out))
         else:
@@ -96,48 +127,51 @@ class StackedRidge(KernelLearner, kind="learner/stacked-ridge"):
         test: Indices,
         options: Sequence[Option],
     ) -> list[Matrix]:
-        matrices = list(self.kernel_matrices(tables, train, test))
         scores = []
         for option in options:
-            coefficients, decision = self._solve(matrices, target, train, option)
-            pairs = zip(matrices, coefficients, strict=True)
-            outputs: Any = sum(matrix.values[len(train) :] @ own for matrix, own in pairs)
-            scores.append(decision.scores(outputs))
+            regressions, decision = self._solve(tables, target, train, test, option)
+            scores.append(
+                decision.scores(np.sum([each.test_outputs for each in regressions], axis=0))
+            )
         return scores
 
     def fit(self, tables: Tables, target: Target, rows: Indices, option: Option) -> Predictor:
-        matrices = list(self.kernel_matrices(tables, rows, rows[:0]))
-        coefficients, decision = self._solve(matrices, target, rows, option)
+        regressions, decision = self._solve(tables, target, rows, rows[:0], option)
         summands = [
-            make_summand(view, tables[view], part, kernel, rows, own)
-            for (view, part, kernel, _), own in zip(matrices, coefficients, strict=True)
-            if kernel.factor != 0 and own.any()
+            make_summand(view, tables[view], part, kernel, rows, coefficients)
+            for view, part, kernel, coefficients, _ in regressions
+            if kernel.factor != 0 and coefficients.any()
         ]
         return KernelPredictor(tuple(summands), len(decision.classes), decision)
 
     def _solve(
-        self, matrices: Sequence[KernelMatrix], target: Target, rows: Indices, option: Option
-    ) -> tuple[list[Matrix], Decision]:
-        """Each kernel's coefficients, times its weight, and the decision on their sum."""
-        decision = target.own_machines(rows)
-        weights = option["sharpness"] * np.array(option["weights"])
-        coefficients, thresholds = [], np.zeros(len(decision.classes))
-        for ridge, weight in zip(
-            self._ridges(matrices, target, rows, option), weights, strict=True
-        ):
-            own, offsets = ridge.solve()
-            coefficients.append(weight * own)
-            thresholds -= weight * offsets
-        return coefficients, replace(decision, thresholds=thresholds)
+        self, tables: Tables, target: Target, train: Indices, test: Indices, option: Option
+    ) -> tuple[list[_WeightedRegression], Decision]:
+        """Each kernel's regression onto the classes' indicators, and the decision on their sum."""
+        goals, ridges = target.goals(train), self._ridges(target, train, option)
 
-    def _ridges(
-        self, matrices: Sequence[KernelMatrix], target: Target, rows: Indices, option: Option
-    ) -> Iterator[Ridge]:
-        """Each kernel's regression onto the centred indicators of the classes that `rows` hold."""
-        goals = target.goals(rows)
-        ridges = 1 / (option["C"] * target.clip_weights(rows, self.class_weight))
-        for matrix in matrices:
-            yield Ridge(matrix.values[: len(rows)], goals, ridges)
+        def regress(view: int, part: str) -> tuple[ScaledKernel, Regression, Matrix]:
+            if shared := tables[view].shared_ridges.get(part):
+                with suppress(NoConvergence):
+                    return shared.solve(train, test, goals, ridges)
+            matrix = self.kernel_matrix(tables, view, part, train, test)
+            of_train, of_test = np.split(matrix.values, [len(train)])
+            return matrix.kernel, Ridge(of_train, ridges).solve(goals), of_test
+
+        decision = target.own_machines(train)
+        weights = option["sharpness"] * np.array(option["weights"])
+        regressions, thresholds = [], np.zeros(len(decision.classes))
+        for (view, part), weight in zip(self.kernel_parts(tables), weights, strict=True):
+            kernel, regression, test_values = regress(view, part)
+            coefficients = weight * regression.coefficients
+            outputs = test_values @ coefficients
+            regressions.append(_WeightedRegression(view, part, kernel, coefficients, outputs))
+            thresholds -= weight * regression.offsets
+        return regressions, replace(decision, thresholds=thresholds)
+
+    def _ridges(self, target: Target, rows: Indices, option: Option) -> NDArray[np.float64]:
+        """Each clip's, which is smaller the more the clip counts."""
+        return 1 / (option["C"] * target.clip_weights(rows, self.class_weight))
 
 
 def _best_weights(outputs: NDArray[Any], log_loss: Loss, pull: float) -> NDArray[np.float64]:
@@ -146,18 +180,16 @@ def _best_weights(outputs: NDArray[Any], log_loss: Loss, pull: float) -> NDArray
     `outputs` is (kernels, clips, classes). Under the logarithm, a kernel that is nearly always
     right can outweigh any pull.
     """
-    from scipy.optimize import minimize
-
-    n_kernels = len(outputs)
+    n_kernels, n_clips, n_classes = outputs.shape
+    by_kernel = outputs.reshape(n_kernels, -1)
 
     def objective(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        loss, errors = log_loss(np.tensordot(weights, outputs, 1))
-        loss_gradient = np.tensordot(outputs, errors, 2)
+        loss, errors = log_loss((weights @ by_kernel).reshape(n_clips, n_classes))
+        loss_gradient = by_kernel @ errors.ravel()
 
         unevenness = weights / weights.sum() - 1 / n_kernels
         penalty = unevenness @ unevenness
         penalty_gradient = 2 * (unevenness - penalty) / weights.sum()
         return np.log(loss) + pull * penalty, loss_gradient / loss + pull * penalty_gradient
 
-    bounds = [(_LEAST_WEIGHT, None)] * n_kernels
-    return minimize(objective, np.ones(n_kernels), jac=True, bounds=bounds, method="L-BFGS-B").x
+    return minimize(objective, np.ones(n_kernels), _LEAST_WEIGHT)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from mecore._core import Measure
 from mecore._parts import Part
 from mecore.descriptors.registry import Layout
-from mecore.learning.arrays import AnyMatrix, Indices, Matrix
+from mecore.learning.arrays import AnyMatrix, Indices, Matrix, submatrix
 from mecore.learning.kernels import Kernel, pairwise
+from mecore.learning.shared_ridge import SharedRidge
 
 ALL_BINS = ""  # the name of the part that is the whole vector
 
@@ -54,6 +55,7 @@ class FeatureTable:
         self.layout = layout
         self.encoder = encoder or Encoder()
         self._bases: dict[tuple[Measure, str], Matrix] = {}
+        self.shared_ridges: dict[str, SharedRidge] = {}  # by part, where a learner has made them
 
     @property
     def features(self) -> NDArray[Any]:
@@ -82,16 +84,15 @@ class FeatureTable:
         """The number of features in a row."""
         return self.values.shape[1]
 
-    def prepare(self, kernel: Kernel, part: str) -> None:
-        """Build a base matrix now, so that the folds can share it."""
+    def prepare(self, kernel: Kernel, part: str) -> Matrix:
+        """The base matrix of all rows. Build it early, so that the folds can share it."""
         if (kernel.measure, part) not in self._bases:
             self._bases[kernel.measure, part] = self._whole_base(kernel, part)
+        return self._bases[kernel.measure, part]
 
     def base(self, kernel: Kernel, part: str, train: Indices, test: Indices) -> Matrix:
         """The base matrix of the `train` and then the `test` rows against the `train` rows."""
-        self.prepare(kernel, part)
-        rows = np.concatenate([train, test])
-        return self._bases[kernel.measure, part][rows].take(train, axis=1)
+        return submatrix(self.prepare(kernel, part), np.concatenate([train, test]), train)
 
     def _whole_base(self, kernel: Kernel, part: str) -> Matrix:
         if kernel.measure == Measure.dot and part == ALL_BINS:  # which needs no value to be held

@@ -153,18 +153,20 @@ class OneLabel(Target):
         return self._class_weights(rows, class_weight)[self.codes[rows]]
 
     def log_loss(self, rows: Indices, tested: Indices) -> Loss:
-        from scipy.special import log_softmax
-
         trained = np.unique(self.codes[rows])
         truth = np.searchsorted(trained, self.codes[tested])
         goals = softened_goals(truth, np.ones((len(truth), len(trained)), bool))
         clip_shares = 1 / np.bincount(truth)[truth]
         clip_shares /= clip_shares.sum()
+        shared_goals = np.ascontiguousarray(clip_shares * goals.T)
 
         def loss(outputs: Matrix) -> tuple[float, Matrix]:
-            log_probabilities = log_softmax(outputs, axis=1)
-            value = -clip_shares @ (goals * log_probabilities).sum(axis=1)
-            return value, clip_shares[:, None] * (np.exp(log_probabilities) - goals)
+            logits = outputs.T.copy()  # with the long axis innermost, sums are much faster
+            logits -= logits.max(axis=0)
+            odds = np.exp(logits)
+            totals = odds.sum(axis=0)
+            value = clip_shares @ np.log(totals) - np.vdot(shared_goals, logits)
+            return value, (clip_shares / totals * odds - shared_goals).T
 
         return loss
 

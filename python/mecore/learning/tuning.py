@@ -64,6 +64,11 @@ class Candidate:
             if transform.passes_table_on():
                 self.learner.prepare(table)
 
+    def prepare_folds(self, target: Target, n_folds: int) -> None:
+        """`Learner.prepare_folds`, if all folds have the same tables and the same option."""
+        if len(self.options) == 1 and all(each.passes_table_on() for each in self.transforms):
+            self.learner.prepare_folds(self.tables, target, self.options[0], n_folds)
+
     def fitted_without_labels(self, rows: Indices) -> "Candidate":
         """This candidate after what its transforms learn from the features of `rows`."""
         tables = []

@@ -85,6 +85,11 @@ class Trainer:
         has_network = any(transform.is_network for transform in transforms)
         return has_network or any(each.learner.runs_alone for each in self.candidates)
 
+    def prepare_folds(self, n_folds: int) -> None:
+        """Compute what speeds up so many folds. Of several candidates, none is sure to be used."""
+        if len(self.candidates) == 1:
+            self.candidates[0].prepare_folds(self.target, n_folds)
+
     def run_fold(self, fold: Fold, with_insight: bool = False) -> FoldResult:
         """Tune and train on the fold's training rows, and predict its test rows."""
         train, test = fold

@@ -16,6 +16,7 @@ from mecore.descriptors.registry import Layout
 from mecore.io.grey import Frames
 from mecore.learning.pcanet.architecture import Architecture
 from mecore.learning.pcanet.counts import BlockCounts
+from mecore.learning.sigmoids import sigmoid
 from mecore.learning.tables import Encoder
 
 Floats = NDArray[np.float32]
@@ -46,7 +47,7 @@ class Gate(Part, kind="pcanet/gate"):
     def __call__(self, squeezes: Floats) -> NDArray[Any]:
         standardised = (squeezes - self.mean) / self.deviation
         hidden = np.maximum(standardised @ self.w1.T, 0)
-        return _sigmoid(hidden @ self.w2.T + self.bias)
+        return sigmoid(hidden @ self.w2.T + self.bias)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +146,4 @@ class Network(Encoder, kind="encoder/pcanet"):
         logits = np.log(means / (1 - means))
         strengths = np.log(self.typical + _LEAST_RESPONSE).mean(axis=1, keepdims=True)
         logits += strengths - strengths.mean() - logits.mean(axis=2, keepdims=True)
-        return _sigmoid(logits)
-
-
-def _sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
-    """In a form that cannot overflow."""
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+        return sigmoid(logits)

@@ -44,13 +44,13 @@ function(add_kernels target)
     cpp/kernels/grey.cpp
     cpp/kernels/group_lasso.cpp
     cpp/kernels/magnify.cpp
+    cpp/kernels/margins.cpp
     cpp/kernels/mix_frames.cpp
     cpp/kernels/network.cpp
     cpp/kernels/pairwise.cpp
     cpp/kernels/recentring.cpp
     cpp/kernels/resample.cpp
     cpp/kernels/scatter.cpp
-    cpp/kernels/svm.cpp
     cpp/kernels/table_rows.cpp
     cpp/kernels/table.cpp)
   target_compile_definitions(${target} PRIVATE MECORE_TARGET=${target})

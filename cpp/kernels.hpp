@@ -160,8 +160,6 @@ using TakeColumns = void(TableRows from, const Index* columns, Index n_blocks, I
                          const void* origins, const void* factors, void* out);
 using SolveGroupLasso = Index(GroupLasso problem, void* weights, double* separation_gradient,
                               Poll* poll);
-using TrainSvms = void(Matrix kernel, Machines machines, const double* side_weights,
-                       const double* penalties, Solutions out, Poll* poll);
 using RecentreSvms = void(Matrix kernel, const Index* subjects, Index n_subjects, Machines machines,
                           Solutions solutions);
 using SvmMargins = void(Matrix kernel, Machines machines, Solutions solutions, double* out);
@@ -197,7 +195,6 @@ struct Kernels {
   CellSums* cell_sums;
   TakeColumns* take_columns;
   SolveGroupLasso* solve_group_lasso;
-  TrainSvms* train_svms;
   RecentreSvms* recentre_svms;
   SvmMargins* svm_margins;
   ToGrey* to_grey;

@@ -1,4 +1,4 @@
-// Kernel matrices, feature selection and the SVM.
+// Kernel matrices, the inner loops of feature selection, and the outputs of trained SVMs.
 #include <chrono>
 #include <optional>
 
@@ -133,21 +133,6 @@ Matrix square_matrix_of(const Array<double>& array) {
   return matrix;
 }
 
-std::pair<Array<double>, Array<double>> train_svms(const Array<double>& kernel,
-                                                   const Array<Index>& members,
-                                                   const Array<Index>& starts,
-                                                   const Array<double>& side_weights,
-                                                   const std::vector<double>& penalties) {
-  const Matrix matrix = square_matrix_of(kernel);
-  const Machines machines = machines_of(members, starts, matrix.rows);
-  require(side_weights.size() == 2 * machines.count, "expected a weight for each side");
-  const Index count = penalties.size();
-  Array<double> coefficients({count, members.size()}), thresholds({count, machines.count});
-  run(kernels->train_svms, matrix, machines, side_weights.data(), penalties.data(),
-      solutions_of(coefficients, thresholds, machines), poll_signals);
-  return {coefficients, thresholds};
-}
-
 void recentre_svms(const Array<double>& kernel, const Array<Index>& subjects, Index n_subjects,
                    const Array<Index>& members, const Array<Index>& starts,
                    Array<double>& coefficients, Array<double>& thresholds) {
@@ -190,8 +175,6 @@ void bind_learning(py::module_& m) {
       .value("intersection", Measure::kIntersection);
   bind_selection<float>(m);
   bind_selection<double>(m);
-  m.def("train_svms", train_svms, exact("kernel"), exact("members"), exact("starts"),
-        exact("side_weights"), "penalties"_a);
   m.def("recentre_svms", recentre_svms, exact("kernel"), exact("subjects"), "n_subjects"_a,
         exact("members"), exact("starts"), exact("coefficients"), exact("thresholds"));
   m.def("svm_margins", svm_margins, exact("kernel"), exact("members"), exact("starts"),

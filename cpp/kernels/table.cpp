@@ -22,7 +22,6 @@ extern const Kernels kKernels = {
     cell_sums,
     take_columns,
     solve_group_lasso,
-    train_svms,
     recentre_svms,
     svm_margins,
     to_grey,

@@ -28,7 +28,6 @@ ScatterProduct scatter_product;
 CellSums cell_sums;
 TakeColumns take_columns;
 SolveGroupLasso solve_group_lasso;
-TrainSvms train_svms;
 RecentreSvms recentre_svms;
 SvmMargins svm_margins;
 ToGrey to_grey;

@@ -92,13 +92,6 @@ def solve_group_lasso(
     tolerance: float,
     max_steps: int,
 ) -> tuple[int, _Doubles]: ...
-def train_svms(
-    kernel: _Doubles,
-    members: _Indices,
-    starts: _Indices,
-    side_weights: _Doubles,
-    penalties: Sequence[float],
-) -> tuple[_Doubles, _Doubles]: ...
 def recentre_svms(
     kernel: _Doubles,
     subjects: _Indices,

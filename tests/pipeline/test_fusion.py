@@ -30,10 +30,10 @@ def test_the_ridge_is_scikit_learns_and_holds_out_in_closed_form():
         model.fit(centred @ centred.T + 1, goals[rows], 1 / ridges[rows])
         return model.predict(others @ centred.T + 1)
 
-    ridge = Ridge(X @ X.T, goals, ridges)
-    coefficients, offsets = ridge.solve()
+    ridge = Ridge(X @ X.T, ridges)
+    coefficients, offsets = ridge.solve(goals)
     np.testing.assert_allclose(new @ X.T @ coefficients + offsets, reference(np.arange(30), new))
-    held_out = ridge.held_out_outputs([np.arange(20, 30), np.arange(4)])
+    held_out = ridge.held_out_outputs(goals, [np.arange(20, 30), np.arange(4)])
     np.testing.assert_allclose(held_out[:10], reference(np.arange(20), X[20:]))
     np.testing.assert_allclose(held_out[10:], reference(np.arange(4, 30), X[:4]))
 

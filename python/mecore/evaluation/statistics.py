@@ -108,7 +108,7 @@ def percentile_interval(draws: NDArray[np.float64], n_subjects: int) -> Interval
 
 
 def student_quantile(freedom: int, share: float) -> float:
-    """Of Student's t, to six digits. Loading SciPy for it would take longer than most learning."""
+    """Of Student's t, to five digits. Loading SciPy for it would take longer than most learning."""
     # The angle arctan(t / sqrt(freedom)) has a density in proportion to cos^(freedom - 1).
     widest = min(np.pi / 2, _STUDENT_REACH / np.sqrt(freedom))
     edges = np.linspace(-widest, widest, _STUDENT_STEPS + 1)

@@ -41,7 +41,7 @@ class Learner(Settable):
     # Whether its predictor has `squared_weights` for a report to draw.
     shows_weights = True
     # The installed packages whose versions its results depend on, besides NumPy and SciPy.
-    libraries: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ("libsvm-official",)
 
     @property
     def runs_alone(self) -> bool:

@@ -16,6 +16,7 @@ _LEAST_CURVATURE = 1e-9
 _PROBE = 1e-6  # the step over which the gradient's change gives the curvature
 _NEAR_BOUND = 1e-3
 _LONGEST_STEP = 2
+_MOST_LOST = 0.5  # in one step; near zero, a function of the weights' shares would trap them
 
 
 def minimize(objective: Objective, weights: Vector, least: float) -> Vector:
@@ -51,4 +52,5 @@ def _newton_step(objective: Objective, weights: Vector, gradient: Vector) -> Vec
     curvatures, axes = np.linalg.eigh(hessian)
     step = -axes @ (gradient @ axes / np.maximum(abs(curvatures), _LEAST_CURVATURE))
     step[~is_free] = np.maximum(step, -weights)[~is_free]
-    return step / max(1, abs(step).max() / (_LONGEST_STEP * total))
+    lost = -step.sum(where=step < 0)
+    return step / max(1, abs(step).max() / (_LONGEST_STEP * total), lost / (_MOST_LOST * total))

@@ -9,10 +9,12 @@ change only how soon the steps arrive.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore.learning.arrays import Indices, Matrix, submatrix
 from mecore.learning.kernels import Kernel, ScaledKernel, unit_variance_factor
 from mecore.learning.ridge import Regression, Ridge
@@ -51,12 +53,13 @@ class SharedRidge:
         self, train: Indices, test: Indices, goals: Matrix, ridges: NDArray[np.float64]
     ) -> tuple[ScaledKernel, Regression, Matrix]:
         """The kernel and the regression of the `train` rows, and the `test` rows of that kernel."""
-        (means,) = self._times(np.full((1, len(train)), 1 / len(train)), self._products, train)
+        train = np.ascontiguousarray(train, np.intp)
+        (means,) = _times(np.full((1, len(train)), 1 / len(train)), self._products, train)
         squared_length = self._products.diagonal()[train].mean()
         factor = unit_variance_factor(squared_length, means.mean()) if self._scale else 1.0
 
         def times_system(vectors: Matrix) -> Matrix:
-            products = self._times(_centred(vectors), self._products, train)
+            products = _times(_centred(vectors), self._products, train)
             bias = vectors.sum(axis=1, keepdims=True)
             return factor * _centred(products) + bias + ridges * vectors
 
@@ -73,16 +76,17 @@ class SharedRidge:
         correction = np.linalg.solve(of_left_out.take(left_out, axis=1), coupling)
 
         def times_inverse(vectors: Matrix) -> Matrix:
-            return self._times(vectors, self._inverse, train) - vectors @ coupling.T @ correction
+            return _times(vectors, self._inverse, train) - vectors @ coupling.T @ correction
 
         return times_inverse
 
-    @staticmethod
-    def _times(vectors: Matrix, matrix: NDArray[np.floating], rows: Indices) -> Matrix:
-        """Each vector times a symmetric matrix's part for these rows, which is not copied out."""
-        padded = np.zeros((len(vectors), len(matrix)), matrix.dtype)
-        padded[:, rows] = vectors
-        return (padded @ matrix).take(rows, axis=1).astype(float)
+
+def _times(vectors: Matrix, matrix: NDArray[Any], rows: Indices) -> Matrix:
+    """vectors @ matrix[np.ix_(rows, rows)], in one pass that copies none of the matrix."""
+    factors = np.ascontiguousarray(vectors[None], matrix.dtype)
+    (from_first_row,), _ = _core.cell_sums(matrix, rows, factors)
+    products = from_first_row + vectors.sum(axis=1, keepdims=True) * matrix[rows[0]]
+    return products.take(rows, axis=1)
 
 
 def _centred(vectors: Matrix) -> Matrix:

@@ -1,4 +1,4 @@
-"""Support vector machines on a precomputed kernel. The core trains them, to LIBSVM's solutions."""
+"""The two-class machines that make up an SVM, and their solutions. LIBSVM trains them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mecore import _core
 from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.decisions import Decision, OwnMachines, PairVoting, class_pairs
+from mecore.learning.libsvm_problem import Problem, nodes_of, single_threaded
 
 _MARGINS_AT_ONCE = 2**20  # bounds the memory, since 250 classes make 31,125 machines
 
@@ -23,33 +24,47 @@ class Machines:
     members, starts : arrays of int
         Side s of machine m is members[starts[2 * m + s] : starts[2 * m + s + 1]]. The margins of
         side 0 are to be positive.
-    side_weights : (machines, 2)
-        The factors on C.
+    problems : sequence of Problem
+        Their pairs of classes are the machines, in order.
+    coefficient_rows : array of int
+        For each member, the row that holds its coefficient, among those of all problems.
     decision : Decision
         On the machines' margins, so its own thresholds are 0.
     """
 
     members: Indices
     starts: Indices
-    side_weights: Matrix
+    problems: Sequence[Problem]
+    coefficient_rows: Indices
     decision: Decision
 
     @classmethod
-    def of_sides(cls, sides: Sequence[Indices], side_weights: Matrix, decision: Decision) -> Self:
-        """From the clips of each machine's first side and second side in turn."""
+    def of_sides(
+        cls,
+        sides: Sequence[Indices],
+        problems: Sequence[Problem],
+        rows: Indices,
+        decision: Decision,
+    ) -> Self:
+        """From each side's clips, and the row of its coefficients."""
         members = np.concatenate([np.zeros(0, np.intp), *sides])
         starts = np.cumsum([0, *map(len, sides)])
-        return cls(members, starts, np.ascontiguousarray(side_weights, float), decision)
+        return cls(members, starts, problems, np.repeat(rows, np.diff(starts)), decision)
 
     def __len__(self) -> int:
-        return len(self.side_weights)
+        return len(self.starts) // 2
 
     def train(self, kernel: Matrix, penalties: Sequence[float]) -> "Solutions":
         """Solve on the training clips' kernel, for each of the rising values of C."""
-        if not np.isfinite(kernel).all():
-            raise ValueError("the kernel holds NaN or infinite values")
-        solved = _core.train_svms(kernel, self.members, self.starts, self.side_weights, penalties)
-        return Solutions(self, *solved)
+        nodes = nodes_of(kernel)
+        if len(self) == 0:
+            nothing = np.zeros((len(penalties), 0))
+            return Solutions(self, nothing, nothing)
+        with single_threaded():
+            solved = [problem.solve(nodes, penalties) for problem in self.problems]
+        coefficients, thresholds = (np.hstack(each) for each in zip(*solved, strict=True))
+        of_members = coefficients[:, self.coefficient_rows, self.members]
+        return Solutions(self, np.ascontiguousarray(of_members), thresholds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +117,14 @@ class Solutions:
 
 def one_against_one(codes: Indices, class_weights: NDArray[np.float64]) -> Machines:
     """A machine for each pair of the classes that occur. `codes` indexes `class_weights`."""
-    classes = np.unique(codes)
+    classes, labels = np.unique(codes, return_inverse=True)
     clips_of_class = [np.flatnonzero(codes == own) for own in classes]
-    pairs = np.column_stack(class_pairs(len(classes)))
-    sides = [clips_of_class[position] for position in pairs.flat]
-    decision = PairVoting(classes, len(class_weights), np.zeros(len(pairs)))
-    return Machines.of_sides(sides, class_weights[classes[pairs]], decision)
+    first, second = class_pairs(len(classes))
+    sides = [clips_of_class[label] for label in np.column_stack([first, second]).flat]
+    # A clip's rows of coefficients are for the other classes, so they skip its own.
+    rows = np.column_stack([second - 1, first]).ravel()
+    decision = PairVoting(classes, len(class_weights), np.zeros(len(first)))
+    return Machines.of_sides(sides, [Problem(labels, class_weights[classes])], rows, decision)
 
 
 def one_against_all(codes: Indices, class_weights: NDArray[np.float64]) -> Machines:
@@ -122,9 +139,14 @@ def one_against_all(codes: Indices, class_weights: NDArray[np.float64]) -> Machi
 
 
 def yes_against_no(is_yes: NDArray[np.bool_], side_weights: Matrix, decision: Decision) -> Machines:
-    """A machine for each column of `is_yes`, which has a row for each clip and holds both."""
+    """A machine for each column of `is_yes`, which has a row for each clip and holds both.
+
+    `side_weights` has each machine's factors on C for yes and for no.
+    """
+    pairs = zip(is_yes.T, side_weights, strict=True)
+    problems = [Problem(np.where(column, 0, 1), weights) for column, weights in pairs]
     sides = [np.flatnonzero(side) for column in is_yes.T for side in (column, ~column)]
-    return Machines.of_sides(sides, side_weights, decision)
+    return Machines.of_sides(sides, problems, np.arange(len(problems)).repeat(2), decision)
 
 
 USUAL_SCHEME = "one-against-one"

@@ -87,7 +87,7 @@ class FeatureTable:
     def prepare(self, kernel: Kernel, part: str) -> Matrix:
         """The base matrix of all rows. Build it early, so that the folds can share it."""
         if (kernel.measure, part) not in self._bases:
-            self._bases[kernel.measure, part] = self._whole_base(kernel, part)
+            self._bases[kernel.measure, part] = np.ascontiguousarray(self._whole_base(kernel, part))
         return self._bases[kernel.measure, part]
 
     def base(self, kernel: Kernel, part: str, train: Indices, test: Indices) -> Matrix:

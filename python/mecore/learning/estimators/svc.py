@@ -21,7 +21,7 @@ from mecore.learning.tuning import Candidate, combinations, has_choices, refuse_
 
 
 class MultiKernelSVC(ClassifierMixin, BaseEstimator):
-    """An SVM on a weighted sum of kernels, trained by LIBSVM's method.
+    """LIBSVM on a weighted sum of kernels.
 
     Parameters
     ----------

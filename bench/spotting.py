@@ -40,6 +40,7 @@ PRESETS = ("ultrafast", "veryfast", "medium")
 KEY_FRAME_INTERVALS = (12, 30, 60, 250)
 NOISE_LEVELS = (0, 2, 4, 6)
 STILL_SECONDS = 10
+MARGIN_THRESHOLD = 0.5  # low enough to show how near a still face comes to an event
 SCRIPTS = {
     "1 to 3 px, face 150 px wide": {},
     "the same, with 4 px of head sway and more noise": {"head": 4, "noise": 4},
@@ -90,14 +91,17 @@ def still(data: Path, folder: Path) -> Table:
     rows = []
     for quality in QUALITIES:
         results = []
+        scores = [MARGIN_THRESHOLD]
         for preset, interval in itertools.product(PRESETS, KEY_FRAME_INTERVALS):
             scene, _ = staged(next(faces), (288, 360), rng.uniform(100, 200))
             frames = noisy([scene] * 30 * STILL_SECONDS, rng.choice(NOISE_LEVELS))
             options = quality | {"preset": preset, "g": str(interval)}
-            results.append(mecore.spot(write_h264(folder / "still.mp4", frames, 30, options)))
+            path = write_h264(folder / "still.mp4", frames, 30, options)
+            results.append(mecore.spot(path))
+            scores += [event.score for event in mecore.spot(path, threshold=MARGIN_THRESHOLD)]
         counts = len(results), sum(map(len, results)), sum(each.n_too_long for each in results)
-        rows.append([str(quality), *map(str, counts)])
-    return Table("Still faces.", ["Quality", "Videos", "Events", "Too long"], rows)
+        rows.append([str(quality), *map(str, counts), f"{max(scores):.2f}"])
+    return Table("Still faces.", ["Quality", "Videos", "Events", "Too long", "Top score"], rows)
 
 
 def faint(data: Path, folder: Path) -> Table:

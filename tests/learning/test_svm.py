@@ -1,5 +1,8 @@
 """The machines of an SVM, against scikit-learn's."""
 
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn.svm import SVC
@@ -28,9 +31,12 @@ def test_the_margins_are_scikit_learns(target, n_clips, n_features):
         np.testing.assert_allclose(found, theirs.decision_function(kernel), atol=0.02)
 
 
-def test_training_prints_nothing(capfd):
-    kernel, codes = problem(30, 60)
-    svm.one_against_one(codes, np.ones(3)).train(kernel, [1])
+def test_training_prints_nothing_on_any_thread(capfd):
+    kernel, codes = problem(100, 60)
+    machines = svm.one_against_one(codes, np.ones(3))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(machines.train, [kernel] * 200, [PENALTIES] * 200))
+    ctypes.CDLL(None).fflush(None)
     assert capfd.readouterr() == ("", "")
 
 

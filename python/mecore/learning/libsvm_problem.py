@@ -65,7 +65,7 @@ class Problem:
         problem.l = len(addresses)
         problem.y = _pointer(self._targets, c_double)
         problem.x = _pointer(addresses, POINTER(svm.svm_node))
-        parameter = svm.svm_parameter("-t 4")  # a precomputed kernel
+        parameter = svm.svm_parameter("-t 4 -q")  # a precomputed kernel, and no thread prints
         parameter.nr_weight = self._n_classes
         parameter.weight = _pointer(self._class_weights, c_double)
         parameter.weight_label = _pointer(self._class_numbers, c_int)

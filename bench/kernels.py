@@ -61,14 +61,17 @@ class Race:
             sys.exit(f"{self.job} and {self.peer_name} differ by {difference:.2g}")
 
     def best_seconds(self, budget_seconds: float) -> tuple[float, float]:
-        """The least CPU time of ours and of the peer, which take turns."""
+        """The lower quartile of the CPU times of ours and of the peer, which take turns.
+
+        It is not the least, because a virtual machine's clock sometimes misses part of a run.
+        """
         self.check()
         ours, theirs = [], []
         deadline = time.thread_time() + budget_seconds
         while len(ours) < LEAST_ROUNDS or time.thread_time() < deadline:
             ours.append(_cpu_seconds(self.ours))
             theirs.append(_cpu_seconds(self.peer))
-        return min(ours), min(theirs)
+        return float(np.percentile(ours, 25)), float(np.percentile(theirs, 25))
 
 
 def _cpu_seconds(call: Callable[[], Any]) -> float:

@@ -53,6 +53,7 @@ class BlockPlan {
   Axes margin() const { return margin_; }
   Index span_rows() const { return span_rows_; }
   Index span_columns() const { return span_columns_; }
+  // An octet is eight positions.
   Index span_octets() const { return divide_up(span_rows_ * span_columns_, 8); }
 
   // Calls work(group, for_each_span, thread) for every task. for_each_span(visit) calls
@@ -64,7 +65,7 @@ class BlockPlan {
     const Index n_spans = divide_up(block_rows_, span_rows_) * n_spans_across;
     // A step is one span in one frame. A group's steps are shared out evenly among its tasks.
     const Index most_steps = n_spans * divide_up(inner_.t, grid_.t);
-    Index n_shares = divide_up(most_steps, kMostTaskPositions / (span_rows_ * span_columns_));
+    Index n_shares = divide_up(most_steps, kMostTaskPositions / (8 * span_octets()));
     while (grid_.t * n_groups * n_shares % n_threads_ && n_shares < most_steps) ++n_shares;
 
     parallel_for(grid_.t * n_groups * n_shares, n_threads_, [&](Index task, int thread) {
@@ -87,8 +88,8 @@ class BlockPlan {
     });
   }
 
-  // So that a lane's counts fit 16 bits, with room to fill up a last batch.
-  static constexpr Index kMostTaskPositions = 65'000;
+  // So that a lane's counts fit 16 bits. The positions that fill up an octet are counted too.
+  static constexpr Index kMostTaskPositions = 65'535;
 
  private:
   static constexpr Index kVoxelsPerThread = 1 << 16;

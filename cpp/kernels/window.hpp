@@ -42,16 +42,21 @@ struct Stretch {
 
   U8 inside(int i) const { return *positions[i].inside; }
 
-  // The same, without the first positions. Their number is a multiple of 8.
-  void drop(int n_positions) {
-    positions += n_positions;
-    count -= n_positions;
-    first_octet += n_positions / 8;
+  int n_octets() const { return (count + 7) / 8; }
+
+  // Gives away its first positions. `most` is a multiple of 8.
+  Stretch take_up_to(int most) {
+    Stretch taken = *this;
+    taken.count = lesser(count, most);
+    positions += taken.count;
+    count -= taken.count;
+    first_octet += taken.n_octets();
+    return taken;
   }
 
   const Position* positions;  // filled up to a multiple of 8 with ones that no block has
   int count;
-  Index first_octet;  // an octet is eight positions, and they are counted through the span
+  Index first_octet;  // counted through the span
   // For each octet of the span: bit r is set in the lanes that have its position r.
   const U8* inside_octets;
   char* frame;

@@ -198,7 +198,23 @@ def test_a_lane_counts_past_16_bits(target):
         assert found[found > 0].tolist() == [voxels_per_cell] * (64 * histograms_per_cell)
 
 
-@pytest.mark.parametrize(("bins", "degrees"), [(8, 360), (12, 360), (7, 180), (360, 360)])
+def test_a_long_clip_of_tiny_blocks(target):
+    """Each frame's one position is filled up to eight, and those are counted in 16 bits too."""
+    clip = np.random.default_rng(5).integers(0, 256, (10_000, 3, 3), np.uint8)
+    np.testing.assert_array_equal(counts("elcbp", clip, 1), reference.elcbp(clip, 1))
+
+
+def test_a_far_step_in_time_through_large_blocks(target):
+    """The time gradient keeps notes for each frame of its step, and for each part of a block."""
+    clip = np.random.default_rng(6).integers(0, 256, (14, 170, 210), np.uint8)
+    expected = reference.elcbp(clip, 8, 3)
+    for n_threads in (1, 3):
+        np.testing.assert_array_equal(counts("elcbp", clip, 8, n_threads, dt=3), expected)
+
+
+@pytest.mark.parametrize(
+    ("bins", "degrees"), [(8, 360), (12, 360), (16, 360), (7, 180), (22, 180), (360, 360)]
+)
 def test_every_gradient_falls_in_its_bin(target, bins, degrees):
     """Each 3 x 3 patch holds one gradient in its middle, and they span all that bytes allow."""
     down, right = np.mgrid[-255:256, -255:256].reshape(2, 511, 511)[:, ::3]
@@ -211,3 +227,7 @@ def test_every_gradient_falls_in_its_bin(target, bins, degrees):
     down, right = inner[2:, 1:-1] - inner[:-2, 1:-1], inner[1:-1, 2:] - inner[1:-1, :-2]
     votes = reference.orientations(down, right, bins, degrees)[(down != 0) | (right != 0)]
     np.testing.assert_array_equal(found[:bins], np.bincount(votes, minlength=bins))
+    # With magnitudes, the default bins are found by other code.
+    magnitudes = np.hypot(down, right)[(down != 0) | (right != 0)]
+    found = counts("hog_top", clip, 1, bins=bins, degrees=degrees)
+    np.testing.assert_allclose(found[:bins], np.bincount(votes, magnitudes, bins), rtol=1e-5)

@@ -106,7 +106,7 @@ def phog_wee(
     for _ in range(levels - 1):
         pyramid.insert(0, _coarser(pyramid[0]))
     flat_levels = [level.reshape(len(level), -1) for level in pyramid]
-    return as_vector(np.hstack(flat_levels), normalize)
+    return as_vector(np.concatenate(flat_levels, axis=1), normalize)
 
 
 def _cell_by_cell(

@@ -118,4 +118,8 @@ def test_an_svm_of_many_classes_keeps_no_vector_for_each_pair():
     features = rng.normal(size=(50, 2000))[labels] + rng.normal(size=(100, 2000))
     svm = mecore.MultiKernelSVC(C=1).fit(features, labels, groups=subjects)
     assert np.array_equal(svm.predict(features), labels)
-    assert len(pickle.dumps(svm)) < 2 * features.nbytes
+    assert len(pickle.dumps(svm)) < 1.1 * features.nbytes
+    new = features[:20] + 30 * rng.normal(size=(20, 2000))
+    ours = mecore.MultiKernelSVC(scale=False).fit(features, labels)
+    theirs = SVC(kernel="linear").fit(features, labels)
+    np.testing.assert_array_equal(ours.predict(new), theirs.predict(new))

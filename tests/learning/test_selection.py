@@ -1,3 +1,7 @@
+import os
+import signal
+import threading
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
@@ -227,3 +231,13 @@ def test_without_theta1_the_features_scale_changes_nothing():
     )
     np.testing.assert_allclose(large, plain, atol=1e-6)
     np.testing.assert_allclose(small, plain, atol=1e-6)
+
+
+def test_ctrl_c_stops_the_cores_solver():
+    X, _, one_hot = problem(bins=30)
+    Z = (X - X.mean(0)).swapaxes(0, 1).copy()
+    lasso = GroupLasso(Z, one_hot.T @ Z, one_hot.sum(0), Penalties(1, 1, 1, BIN_AXIS))
+    start = lasso.ridge_solution(one_hot.T)
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        lasso.minimize(start, tol=np.nan, max_iter=2**40)  # it would never end

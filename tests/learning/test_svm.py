@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+import mecore
+from made_up import noise
 from mecore import _core
 from mecore.learning import svm
 
@@ -98,3 +100,13 @@ def test_the_core_refuses_machines_that_do_not_fit_the_kernel(members, starts):
         _core.svm_margins(
             np.eye(3), np.array(members), np.array(starts), np.ones((1, 2)), np.ones(1)
         )
+
+
+def test_a_model_of_many_classes_is_saved(tmp_path):
+    labels, subjects = np.tile(np.arange(50), 2), np.repeat([1, 2], 50)
+    clips = [noise(3, 16, 16, label) + np.uint8(row // 50) for row, label in enumerate(labels)]
+    model = mecore.Recognizer("lbp-sip", size=16, grid=2, tim=None, crop="none", C=1)
+    model.fit(clips, labels, subjects).save(tmp_path / "model")
+    loaded = mecore.load_model(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(clips[:3]), model.predict_proba(clips[:3]))
+    assert loaded.predict(clips[:3]).tolist() == [0, 1, 2]

@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 
 import mecore
+from mecore._parallel import openmp_threads
+from mecore.descriptors.registry import Layout
 from mecore.learning.calibration import ABSENT, fit_softmax
 from mecore.learning.folds import group_folds
+from mecore.learning.tables import FeatureTable
+from mecore.learning.tuning import Candidate
+from mecore.pipeline.training import Trainer
 
 
 def test_the_loss_weighs_each_class_alike():
@@ -42,3 +47,20 @@ def test_kernels_are_scaled_so_that_the_features_scale_does_not_matter():
     plain = svm.fit(X, y).decision_function(X)
     stretched = X * np.repeat([1, 1000], 3)
     np.testing.assert_allclose(svm.fit(stretched, y).decision_function(stretched), plain, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_clips", "n_folds", "is_heavy"),
+    [
+        ("se-3dpcanet", 246, 26, False),
+        ("se-3dpcanet", 246, 5, True),
+        ("se-3dpcanet", 720, 26, True),
+        ("lbp-top", 720, 5, False),
+    ],
+)
+def test_a_networks_folds_take_turns_if_they_are_few_or_large(name, n_clips, n_folds, is_heavy):
+    method = mecore.METHODS[name]
+    table = FeatureTable(name, np.empty((n_clips, 16, 64, 64), np.uint8), Layout())
+    candidate = Candidate({}, [table], [method.views[name].transform], method.learner, [])
+    with openmp_threads(2):
+        assert Trainer([method], [candidate], None).is_heavy(n_folds) == is_heavy

@@ -194,7 +194,7 @@ class Study:
             job.trainer,
             folds.folds,
             title=self.run.title(f"{result.method}, shuffled"),
-            heavy=job.trainer.is_heavy,
+            heavy=job.trainer.is_heavy(len(seeds)),
         )
         n_as_good = sum(each.chosen["uf1"] >= result.uf1 - _ROUNDING for each in outcomes)
         return (1 + n_as_good) / (1 + self.permutations)
@@ -206,7 +206,7 @@ def run_folds(
     """Each fold's outcome: from an earlier run, or from all cores or the cluster."""
     trainer.prepare_folds(len(folds))
     tasks = [(fold, for_report and position == 0) for position, fold in enumerate(folds)]
-    return kept.gather(_run_fold, tasks, trainer, title=title, heavy=trainer.is_heavy)
+    return kept.gather(_run_fold, tasks, trainer, title=title, heavy=trainer.is_heavy(len(folds)))
 
 
 def _run_fold(task: tuple[Fold, bool], trainer: Trainer) -> FoldResult:
@@ -252,7 +252,7 @@ def _run_shuffled(seed: tuple[int, int], trainer: Trainer, folds: Sequence[Fold]
     target = trainer.target
     codes = shuffled_labels(target.codes, target.groups, np.random.default_rng(seed))
     shuffled = replace(trainer, target=replace(target, codes=codes))
-    outcomes = gather(shuffled.run_fold, folds, local=True, heavy=trainer.is_heavy)
+    outcomes = gather(shuffled.run_fold, folds, local=True, heavy=trainer.is_heavy(len(folds)))
     rows, probabilities, decisions = _pooled(folds, outcomes)
     score = shuffled.target.uf1(decisions, rows)
     return FoldResult(probabilities[:0], {"uf1": score}, lacked_inner_folds=False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mecore import _core
 from mecore._core import Measure
 from mecore._parallel import gather
 from mecore._parts import Part
@@ -14,6 +15,7 @@ from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.decisions import Decision
 from mecore.learning.kernels import ScaledKernel, pairwise
 from mecore.learning.learner import Predictor
+from mecore.learning.svm import Solutions
 from mecore.learning.tables import FeatureTable, only_columns
 
 _VALUES_AT_ONCE = 2**20  # of a table, while its rows are summed into weights
@@ -51,7 +53,7 @@ class LinearSummand(Summand, kind="summand/linear"):
 
 @dataclass(frozen=True, eq=False)
 class SupportSummand(Summand, kind="summand/support-vectors"):
-    """Any other kernel keeps its support vectors, as does a linear one of very many machines."""
+    """Any other kernel keeps its support vectors."""
 
     kernel: ScaledKernel
     vectors: NDArray[Any]
@@ -60,6 +62,25 @@ class SupportSummand(Summand, kind="summand/support-vectors"):
     def outputs(self, features: NDArray[Any]) -> Matrix:
         matrix = self.kernel.of_base(self.kernel.kernel.base(features, self.vectors))
         return pairwise(matrix, self.coefficients.T, Measure.dot)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseSummand(Summand, kind="summand/sparse-support-vectors"):
+    """For very many machines, each with few of the clips. They are listed as in `Machines`."""
+
+    kernel: ScaledKernel
+    vectors: NDArray[Any]
+    members: Indices
+    starts: Indices
+    coefficients: NDArray[np.float64]  # (members,)
+
+    def outputs(self, features: NDArray[Any]) -> Matrix:
+        by_vector = self.kernel.of_base(self.kernel.kernel.base(self.vectors, features))
+        thresholds = np.zeros(len(self.starts) // 2)  # the decision has the real ones
+        coefficients = np.array([self.coefficients])
+        members, starts = self.members, self.starts
+        (by_machine,) = _core.svm_margins(by_vector, members, starts, coefficients, thresholds)
+        return by_machine.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +105,25 @@ class KernelPredictor(Predictor, kind="predictor/kernel-machine"):
         )
 
 
+def make_svm_summand(
+    view: int,
+    table: FeatureTable,
+    part: str,
+    kernel: ScaledKernel,
+    rows: Indices,
+    solutions: Solutions,
+) -> Summand:
+    """The summand of one kernel, from the training rows and the first of an SVM's solutions."""
+    machines = solutions.machines
+    if len(machines) <= max(len(rows), _MOST_WEIGHT_VECTORS):
+        support, coefficients = solutions.support()
+        return make_summand(view, table, part, kernel, rows[support], coefficients)
+    columns = table.columns(part)
+    vectors = _vectors(table, rows, columns)
+    members, starts = machines.members, machines.starts
+    return SparseSummand(view, columns, kernel, vectors, members, starts, solutions.coefficients[0])
+
+
 def make_summand(
     view: int,
     table: FeatureTable,
@@ -95,10 +135,8 @@ def make_summand(
     """The summand of one kernel, from the support vectors' rows and coefficients."""
     columns = table.columns(part)
     width = table.width if columns is None else len(columns)
-    has_too_many_vectors = coefficients.shape[1] > max(len(rows), _MOST_WEIGHT_VECTORS)
-    if kernel.kernel.kernel != "linear" or has_too_many_vectors:
-        vectors = table.take(rows) if columns is None else table.take(rows, columns)
-        return SupportSummand(view, columns, kernel, vectors, coefficients)
+    if kernel.kernel.kernel != "linear":
+        return SupportSummand(view, columns, kernel, _vectors(table, rows, columns), coefficients)
 
     scaled = kernel.factor * coefficients
     weights = np.empty((scaled.shape[1], width), np.result_type(table.values.dtype, np.float32))
@@ -112,3 +150,7 @@ def make_summand(
 
     gather(fill, range(0, width, step), local=True)
     return LinearSummand(view, columns, weights, kernel.factor, table.width)
+
+
+def _vectors(table: FeatureTable, rows: Indices, columns: Indices | None) -> NDArray[Any]:
+    return table.take(rows) if columns is None else table.take(rows, columns)

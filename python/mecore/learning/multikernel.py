@@ -12,7 +12,7 @@ from mecore.descriptors.registry import Layout
 from mecore.learning import svm
 from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.kernel_learner import KernelLearner, KernelMatrix, checked_weights
-from mecore.learning.kernel_predictor import KernelPredictor, make_summand
+from mecore.learning.kernel_predictor import KernelPredictor, make_svm_summand
 from mecore.learning.learner import Option, Predictor, Tables
 from mecore.learning.targets import Target
 
@@ -73,16 +73,13 @@ class MultiKernelSVM(KernelLearner, kind="learner/multi-kernel-svm"):
         matrices = list(self.kernel_matrices(tables, rows, rows[:0]))
         total = _weighted_sum(matrices, option["weights"])
         solutions = self._solver(target, rows)(total, [option["C"]])
-        support, coefficients = solutions.support()
 
         summands = []
         for (view, part, kernel, _), weight in zip(matrices, option["weights"], strict=True):
             weighted = replace(kernel, factor=kernel.factor * weight)
-            if weighted.factor != 0 and len(support):
+            if weighted.factor != 0 and solutions.coefficients.any():
                 table = tables[view]
-                summands.append(
-                    make_summand(view, table, part, weighted, rows[support], coefficients)
-                )
+                summands.append(make_svm_summand(view, table, part, weighted, rows, solutions))
         decision = replace(solutions.machines.decision, thresholds=solutions.thresholds[0])
         return KernelPredictor(tuple(summands), len(solutions.machines), decision)
 

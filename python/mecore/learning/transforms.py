@@ -22,6 +22,10 @@ class Transform(Settable, kind="transform/none"):
     def check(self, shape: tuple[int, ...]) -> None:
         """Raise if the settings cannot suit prepared clips of this shape."""
 
+    def most_bytes(self, shape: tuple[int, ...]) -> int:
+        """What a fold may come to hold for a table of this shape, if that is much more than it."""
+        return 0
+
     def passes_table_on(self) -> bool:
         """Whether every fold's learner gets the very table that came in."""
         return True

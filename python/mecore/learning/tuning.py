@@ -58,6 +58,11 @@ class Candidate:
         """Of each view, by its name."""
         return {table.name: table.layout for table in self.tables}
 
+    def most_bytes(self) -> int:
+        """What the transforms may come to hold in a fold."""
+        pairs = zip(self.tables, self.transforms, strict=True)
+        return sum(transform.most_bytes(table.values.shape) for table, transform in pairs)
+
     def prepare(self) -> None:
         """Compute what holds nothing learnt, for the tables that all folds share."""
         for table, transform in zip(self.tables, self.transforms, strict=True):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mecore._checks import thread_count
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.leaks import check_leaks
 from mecore.learning.arrays import Fold, Indices, Matrix
@@ -25,6 +26,9 @@ from mecore.pipeline.model import Model
 from mecore.pipeline.run import Run
 
 _WHITE_OF_8_BITS = 255
+# For a network's folds to run side by side:
+_MOST_BYTES_OF_FOLDS = 2 * 10**9
+_LEAST_FOLDS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,17 @@ class Trainer:
             candidates.append(candidate)
         return cls(variants, candidates, target)
 
-    @property
-    def is_heavy(self) -> bool:
-        """Whether folds should run one at a time, to bound the memory."""
-        transforms = [each for candidate in self.candidates for each in candidate.transforms]
-        has_network = any(transform.is_network for transform in transforms)
-        return has_network or any(each.learner.runs_alone for each in self.candidates)
+    def is_heavy(self, n_folds: int) -> bool:
+        """Whether so many folds should run one at a time, and each spread its own parts."""
+        if any(candidate.learner.runs_alone for candidate in self.candidates):
+            return True
+        bytes_of_a_fold = max(candidate.most_bytes() for candidate in self.candidates)
+        if bytes_of_a_fold == 0:
+            return False
+        # A network's folds are long, so a few of them would leave threads idle at the end.
+        n_threads = thread_count(None)
+        are_few = n_folds < _LEAST_FOLDS_PER_THREAD * n_threads
+        return are_few or n_threads * bytes_of_a_fold > _MOST_BYTES_OF_FOLDS
 
     def prepare_folds(self, n_folds: int) -> None:
         """Compute what speeds up so many folds. Of several candidates, none is sure to be used."""

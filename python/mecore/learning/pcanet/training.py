@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from mecore._parallel import gather
 from mecore.io.grey import Frames
 from mecore.learning.arrays import Indices, Matrix
 from mecore.learning.pcanet.architecture import Architecture
+from mecore.learning.pcanet.counts import BlockCounts
 from mecore.learning.pcanet.network import Floats, Gate, Network
 from mecore.learning.tables import FeatureTable
 from mecore.learning.transforms import Transform
@@ -44,6 +46,13 @@ class PCANet(Transform, kind="transform/pcanet"):
 
     def check(self, shape: tuple[int, ...]) -> None:
         self.architecture.blocks(shape)
+
+    def most_bytes(self, shape: tuple[int, ...]) -> int:
+        # The codes, and the counts, which all but a linear kernel need whole.
+        n_clips, *clip_shape = shape
+        n_maps, n_bits = self.architecture.n_filters
+        n_counts = prod(self.architecture.blocks(clip_shape).counts) * 2**n_bits
+        return n_clips * n_maps * (prod(clip_shape) + n_counts * BlockCounts.dtype.itemsize)
 
     def passes_table_on(self) -> bool:
         return False

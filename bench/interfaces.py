@@ -65,17 +65,17 @@ def video_jobs(video: Path, model: Path, out: Path) -> dict[str, Job]:
     events = mecore.spot(video)
     recognizer = mecore.load_model(model)
     return {
-        "`track_face`": lambda: mecore.track_face(video),
-        "`crop_face`": lambda: mecore.crop_face(video),
-        "`predict`": lambda: recognizer.predict([video]),
-        "`spot`": lambda: mecore.spot(video),
-        '`spot`, `face="all"`': lambda: mecore.spot(video, face="all"),
-        "`spot` with `fusion`": lambda: mecore.spot(video, recognizer),
-        "`write_review`": lambda: mecore.write_review({video: events}, out / "python"),
-        "`mecore predict`": command("predict", model, video),
-        "`mecore spot`": command("spot", video),
-        "`mecore spot --model`": command("spot", video, "--model", model),
-        "`mecore spot --out`": command("spot", video, "--out", out / "command"),
+        "track_face": lambda: mecore.track_face(video),
+        "crop_face": lambda: mecore.crop_face(video),
+        "predict": lambda: recognizer.predict([video]),
+        "spot": lambda: mecore.spot(video),
+        'spot, face="all"': lambda: mecore.spot(video, face="all"),
+        "spot with fusion": lambda: mecore.spot(video, recognizer),
+        "write_review": lambda: mecore.write_review({video: events}, out / "python"),
+        "mecore predict": command("predict", model, video),
+        "mecore spot": command("spot", video),
+        "mecore spot --model": command("spot", video, "--model", model),
+        "mecore spot --out": command("spot", video, "--out", out / "command"),
     }
 
 
@@ -91,7 +91,7 @@ def videos(arguments: argparse.Namespace) -> Table:
         mecore.Recognizer().fit(mecore.demo_dataset(3, 1)).save(model)
 
     names = list(FORMATS)[:1] if arguments.toy else list(FORMATS)
-    rows: dict[str, list[str]] = {"D in seconds": [], "`find_faces`, ms for one frame": []}
+    rows: dict[str, list[str]] = {"D in seconds": [], "find_faces, ms for one frame": []}
     for name in names:
         *shape, fps, bit_rate = FORMATS[name]
         video = arguments.folder / f"{shape[0]}p-{seconds}s.mp4"
@@ -105,7 +105,7 @@ def videos(arguments: argparse.Namespace) -> Table:
                 rows.setdefault(title, []).append(f"{wall_seconds(job) / decoding:.2f} D")
         (frame,) = mecore.read_clip(video, offset=1)
         finding = wall_seconds(lambda frame=frame: mecore.find_faces(frame))
-        rows["`find_faces`, ms for one frame"].append(f"{finding * 1000:.0f}")
+        rows["find_faces, ms for one frame"].append(f"{finding * 1000:.0f}")
     cells = [[title, *figures] for title, figures in rows.items()]
     return Table(f"Wall time for {seconds} s of video.", ["Job", *names], cells)
 
@@ -131,21 +131,21 @@ def dataset_jobs(table: Path, n_subjects: int, out: Path) -> dict[str, Job]:
     recordings = mecore.demo_recordings(n_subjects, 1)
     units = mecore.demo_action_units(n_subjects)
     jobs = {
-        "`load_dataset`": lambda: mecore.load_dataset(table),
-        "`evaluate` with `mdmo`": lambda: mecore.evaluate(data, "mdmo", cache=False),
-        "`evaluate` of action units": lambda: mecore.evaluate(units, cache=False),
-        "`evaluate_spotting`": lambda: mecore.evaluate_spotting(recordings, cache=False),
-        "`write_report`": lambda: mecore.write_report(results, out / "report"),
-        "`load_results`": lambda: mecore.load_results(out / "report"),
-        "`compare`": lambda: mecore.compare(*results),
-        "`mecore report --out`": command("report", out / "report", "--out", out / "merged"),
-        "`mecore inspect --out`": command("inspect", table, "--out", out / "sheets"),
-        "`mecore bench`": command("bench", table, "--no-cache"),
-        "`mecore bench --out`": command("bench", table, "--out", out / "bench"),
+        "load_dataset": lambda: mecore.load_dataset(table),
+        "evaluate with mdmo": lambda: mecore.evaluate(data, "mdmo", cache=False),
+        "evaluate of action units": lambda: mecore.evaluate(units, cache=False),
+        "evaluate_spotting": lambda: mecore.evaluate_spotting(recordings, cache=False),
+        "write_report": lambda: mecore.write_report(results, out / "report"),
+        "load_results": lambda: mecore.load_results(out / "report"),
+        "compare": lambda: mecore.compare(*results),
+        "mecore report --out": command("report", out / "report", "--out", out / "merged"),
+        "mecore inspect --out": command("inspect", table, "--out", out / "sheets"),
+        "mecore bench": command("bench", table, "--no-cache"),
+        "mecore bench --out": command("bench", table, "--out", out / "bench"),
     }
     for what in ("faces", "flow", "landmarks"):
         words = "extract", table, "--what", what, "--out", out / what
-        jobs[f"`mecore extract --what {what}`"] = command(*words)
+        jobs[f"mecore extract --what {what}"] = command(*words)
     return jobs
 
 

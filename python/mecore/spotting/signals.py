@@ -16,14 +16,7 @@ _SECONDS_BEFORE = 0.6
 SECONDS_AFTER = 0.3
 
 # The least movement is a sum of these terms.
-_FLOORS = {
-    "brow raise": 0.0016,
-    "brow lower": 0.0013,
-    "eye": 0.005,
-    "nose": 0.001,
-    "cheek": 0.003,
-    "mouth": 0.0011,
-}
+_FLOORS = {"brow": 0.0016, "eye": 0.005, "nose": 0.001, "cheek": 0.003, "mouth": 0.0011}
 # Compression and covers change the picture suddenly, and in ways that motion does not explain.
 _MISFIT_SHARE = 0.7
 # Noise and key frames jerk a course from one moment to the next, while muscles move it smoothly.

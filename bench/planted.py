@@ -1,6 +1,6 @@
 """Faint synthetic motion planted in real moving video, which is then compressed with H.264."""
 
-import io
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from mecore.datasets.synthetic import ACTIONS, Motion, rise_and_fall
 from mecore.faces.boxes import Box
 from mecore.faces.landmarks import place
 from mecore.faces.placements import from_pixels
+from recordings import write_h264
 
 _SIDE = 128  # of the aligned face, in whose pixels the motion is stated
 _AMPLITUDES_PIXELS = (1, 3)
@@ -87,14 +88,9 @@ def _planted(window: Window, motion: Motion, rng: np.random.Generator) -> np.nda
 
 
 def _compressed(frames: np.ndarray) -> np.ndarray:
-    file = io.BytesIO()
     options = {"crf": "23", "preset": "veryfast", "threads": "1"}
-    with av.open(file, "w", format="mp4") as movie:
-        stream = movie.add_stream("libx264", 30, options=options)
-        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
-        for frame in frames:
-            movie.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
-        movie.mux(stream.encode())
-    file.seek(0)
-    with av.open(file) as movie:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        av.open(write_h264(Path(folder, "clip.mp4"), frames, 30, options)) as movie,
+    ):
         return np.array([frame.to_ndarray(format="gray") for frame in movie.decode(video=0)])

@@ -13,6 +13,7 @@ import pytest
 import mecore
 from made_up import FACE, portrait, portrait_clip, texture, write_frames, write_video
 from mecore.datasets.synthetic import Motion, film, rise_and_fall, sway
+from mecore.faces import tracker
 from mecore.spotting.finding import Criteria, find_events
 from mecore.spotting.spot import measure_motion
 
@@ -195,6 +196,15 @@ def test_a_clip_may_point_at_its_person():
 def test_a_model_of_boxes_labels_the_followed_face(settings):
     (event,) = mecore.spot(mecore.Clip(two_people(), fps=FPS, face=1), model(**settings))
     assert event.label == "smile"
+
+
+def test_a_model_of_key_frames_does_not_look_for_the_face_again(monkeypatch):
+    labeller, searches, search = model(key_frames=6, sample=None), [], tracker.search
+    monkeypatch.setattr(tracker, "search", lambda *a, **k: searches.append(1) or search(*a, **k))
+    mecore.spot(three_events(), fps=FPS)
+    without_model = len(searches)
+    events = mecore.spot(three_events(), labeller, fps=FPS)
+    assert len(searches) == 2 * without_model and all(event.label for event in events)
 
 
 @pytest.mark.parametrize("name", ["face-box", "matching-box", "elcbp"])

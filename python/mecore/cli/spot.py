@@ -2,9 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from mecore._checks import one_of
 from mecore._files import check_outputs, check_writable
+from mecore._parallel import spread
 from mecore._text import first_few
 from mecore.cli import options, spot_output
 from mecore.cli.recordings import find_recordings
@@ -15,6 +17,7 @@ from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import is_movie, open_frames
 from mecore.io.images import is_image
+from mecore.pipeline.model import Model
 from mecore.pipeline.model_file import read_model
 from mecore.report.review.folder import prepare_folder, write_review
 from mecore.report.review.recordings import spotted_recordings
@@ -64,27 +67,47 @@ def run(arguments: Namespace) -> None:
     model = read_model(arguments.model) if arguments.model else None
     _check_outputs(arguments, paths, truth_files)
 
-    found: dict[Clip, Events] = {}
-    failures: dict[Path, str] = {}
     settings = {name: getattr(arguments, name) for name in _SETTINGS}
-    for position, clip in enumerate(clips, 1):
-        if len(clips) > 1:
-            say(f"[{position}/{len(clips)}] {clip}")
-        try:
-            _check_not_empty(clip.source)
-            found[clip] = spot(clip, model, **settings)
-        except INPUT_ERRORS as error:
-            if len(clips) == 1:
-                raise
-            say(f"mecore: {error}")
-            failures[clip.source] = str(error)
-
+    found, failures = _spot_all(clips, model, settings)
     if found:
         _give_results(arguments, found, failures, truth)
     if failures:
         raise ValueError(
             f"{len(failures)} of {len(clips)} recordings gave no result: {first_few(failures)}"
         )
+
+
+def _spot_all(
+    clips: list[Clip], model: Model | None, settings: dict[str, Any]
+) -> tuple[dict[Clip, Events], dict[Path, str]]:
+    """Recordings side by side: the events, in the order given, and why the others have none."""
+    outcomes: dict[Clip, Events | Exception] = {}
+    for position, outcome in spread(_spot_one, clips, model, settings, local=True):
+        outcomes[clips[position]] = outcome
+        if len(clips) > 1:
+            say(f"[{len(outcomes)}/{len(clips)}] {clips[position]}")
+            if isinstance(outcome, Exception):
+                say(f"mecore: {outcome}")
+        elif isinstance(outcome, Exception):
+            raise outcome
+
+    found = {}
+    failures = {}
+    for clip in clips:
+        outcome = outcomes[clip]
+        if isinstance(outcome, Exception):
+            failures[clip.source] = str(outcome)
+        else:
+            found[clip] = outcome
+    return found, failures
+
+
+def _spot_one(clip: Clip, model: Model | None, settings: dict[str, Any]) -> Events | Exception:
+    try:
+        _check_not_empty(clip.source)
+        return spot(clip, model, **settings)
+    except INPUT_ERRORS as error:
+        return error
 
 
 def _check_settings(arguments: Namespace) -> None:

@@ -15,3 +15,9 @@ def resize_frame(frame: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     shrinks = frame.shape[0] >= shape[0] and frame.shape[1] >= shape[1]
     how = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return cv2.resize(frame, (shape[1], shape[0]), interpolation=how)
+
+
+def halved(frame: NDArray[Any]) -> NDArray[Any]:
+    """At half the size, less an odd last row or column. No other ratio is nearly as quick."""
+    rows, columns = frame.shape[0] // 2, frame.shape[1] // 2
+    return resize_frame(frame[: 2 * rows, : 2 * columns], (rows, columns))

@@ -19,7 +19,7 @@ from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import Frame
 from mecore.io.grey import Frames
-from mecore.io.resizing import MOST_SIDE, resize_frame
+from mecore.io.resizing import MOST_SIDE, halved
 from mecore.pipeline.describing import Described, Description, describe
 from mecore.pipeline.model import Model
 from mecore.spotting.events import Event
@@ -175,10 +175,9 @@ class Labeller:
         else:
             n_halvings = self._n_halvings(min(grey.shape))
             box = Box(0, 0, *grey.shape)
-        # Halving is several times as fast as shrinking by any other factor.
         picture = box.cut(grey)
         for _ in range(n_halvings):
-            picture = resize_frame(picture, (picture.shape[0] // 2, picture.shape[1] // 2))
+            picture = halved(picture)
         picture = picture.copy()  # or else it may hold on to the whole frame
         return _Scene(frame.number, frame.seconds, box, picture, sighting)
 

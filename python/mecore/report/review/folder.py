@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mecore._files import PathLike, check_outputs, check_writable, written_whole
+from mecore._parallel import gather
 from mecore._text import first_few
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS, named
@@ -152,15 +153,18 @@ def _write_elan_files(ledger: Ledger, recordings: Sequence[Spotted]) -> None:
 
 def _write_films(recordings: Sequence[Spotted], folder: Path, progress: bool) -> list[Film]:
     """A recording that cannot be read a second time does not cost the others their page."""
-    films = []
-    errors = []
-    for recording in recordings:
-        try:
-            films.append(write_film(recording, folder / FILES_FOLDER, progress))
-        except (ValueError, FileNotFoundError) as error:
-            errors.append(named(error, recording.clip))
+    outcomes = gather(_film_or_error, recordings, folder / FILES_FOLDER, progress, local=True)
+    films = [each for each in outcomes if isinstance(each, Film)]
+    errors = [each for each in outcomes if isinstance(each, Exception)]
     if not films:
         raise errors[0]
     for error_of_one in errors:
         warnings.warn(f"The page lacks {error_of_one}", stacklevel=3)
     return films
+
+
+def _film_or_error(recording: Spotted, folder: Path, progress: bool) -> Film | Exception:
+    try:
+        return write_film(recording, folder, progress)
+    except (ValueError, FileNotFoundError) as error:
+        return named(error, recording.clip)

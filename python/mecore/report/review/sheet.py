@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from mecore.io.grey import Frames
+from mecore.io.resizing import halved
 from mecore.spotting.events import Event
 
 _SCENE_PIXELS = 480  # its longer side, where there are close-ups
@@ -127,11 +128,9 @@ def _holds_face(window: Area, event: Event) -> bool:
 
 
 def _resized(picture: Frames, height: int, width: int) -> Frames:
-    """Halving averages pixels, and is many times quicker than averaging at any other ratio."""
+    """Halved while it can be, which averages the pixels, and then interpolated."""
     while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
-        rows, columns = picture.shape[0] // 2, picture.shape[1] // 2
-        even_part = picture[: 2 * rows, : 2 * columns]
-        picture = cv2.resize(even_part, (columns, rows), interpolation=cv2.INTER_AREA)
+        picture = halved(picture)
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR)
 
 

@@ -124,6 +124,11 @@ def test_the_pause_between_two_movements_is_none(directions, name):
     assert names(motion((directions, bump(2) + bump(2.7)))) == [name] * 2
 
 
+def test_the_pause_between_two_frowns_is_no_flash():
+    frowns = bump(2, size=0.02) + bump(2.45, size=0.02)
+    assert names(motion((FROWN, frowns), (BROWS, -frowns))) == ["brow lower"] * 2
+
+
 def test_a_long_pause_is_none_either():
     assert names(motion((SMILE, bump(0) + bump(0.9) + bump(1.8)))) == ["lip corner pull"] * 3
 

@@ -4,6 +4,8 @@
 // atan2(down, right), modulo 360 or 180 degrees, and bin b covers [b, b + 1) / n_bins of that
 // range. A voxel votes with its magnitude or with 1; a zero gradient casts no vote. The output is
 // (cell, plane, bin).
+//
+// A stretch takes two passes: integers find each vote's bin, and then floats sum the weights.
 #include "window.hpp"
 
 namespace mecore::MECORE_TARGET {
@@ -34,8 +36,7 @@ struct Slope {
 // would with the angle. It is found by halving in the Stern-Brocot tree of fractions.
 Slope first_slope_from(double radians) {
   constexpr int kLargestComponent = 4 * 255;  // of a Sobel gradient
-  constexpr double kRounding = 1e-12;         // keeps 45 degrees itself from falling short
-  const double tangent = __builtin_tan(radians) - kRounding;
+  const double tangent = __builtin_tan(radians);
   Slope flatter{1, 0}, steeper{0, 1};
   while (true) {
     const Slope between{int16_t(flatter.run + steeper.run), int16_t(flatter.rise + steeper.rise)};
@@ -74,7 +75,7 @@ template <bool kSobel, int kHalf>
 MECORE_INLINE Gradient gradient_at(Voxels at, const Index* ring) {
   // factor * (neighbour i - the opposite neighbour)
   const auto across = [&](int i, int8_t factor) {
-    const U8 factors = interleave<0>(all_bytes(factor), all_bytes(-factor));
+    const I16 factors = I16{} + int16_t(factor - 256 * factor);  // the bytes factor and -factor
     return multiply_pairs(interleave<kHalf>(at.grey(ring[i]), at.grey(ring[i ^ 4])), (I8)factors);
   };
   if constexpr (!kSobel) return {across(0, 1), across(2, 1)};
@@ -82,8 +83,8 @@ MECORE_INLINE Gradient gradient_at(Voxels at, const Index* ring) {
   return {across(0, 2) + falling + rising, across(2, 2) - falling + rising};
 }
 
-// kPerQuarter is sectors.per_quarter where it is known in advance,
-// and else 0.
+// Finds the bin and the weight of each vote in one half of the lanes. kPerQuarter is
+// sectors.per_quarter where it is known in advance, and else 0.
 template <bool kSobel, int kPerQuarter, int kHalf>
 MECORE_APART void cast_votes(const Stretch stretch, Plane plane, const Sectors& sectors,
                              bool by_magnitude, Votes& __restrict votes) {
@@ -103,8 +104,9 @@ MECORE_APART void cast_votes(const Stretch stretch, Plane plane, const Sectors& 
 
   for (int i = 0; i < stretch.count; ++i) {
     const auto [right, up] = gradient_at<kSobel, kHalf>(stretch.voxels(i), ring);
-    // A gradient along an axis belongs to the quarter that starts there.
-    const I16 in_lower_half = up > right >> 15;
+    // A gradient along an axis belongs to the quarter that starts there, so the other component's
+    // sign breaks the ties. These are: up > (right < 0 ? -1 : 0), and right < (up < 0 ? 1 : 0).
+    const I16 in_lower_half = up > (right >> 15);
     const I16 in_left_half = (I16)((U16)up >> 15) > right;
     const I16 in_odd_quarter = in_lower_half ^ in_left_half;
     const I16 inside = (I16)interleave<kHalf>(stretch.inside(i), stretch.inside(i));
@@ -143,8 +145,9 @@ using VoteCaster = decltype(&cast_votes<false, 0, 0>);
 template <int kHalf>
 VoteCaster vote_caster(Voting voting, const Sectors& sectors) {
   const int per_quarter = sectors.bin_shift == 0 ? sectors.per_quarter : 0;
-  if (voting.sobel)
+  if (voting.sobel) {
     return per_quarter == 3 ? cast_votes<true, 3, kHalf> : cast_votes<true, 0, kHalf>;
+  }
   return per_quarter == 2 ? cast_votes<false, 2, kHalf> : cast_votes<false, 0, kHalf>;
 }
 

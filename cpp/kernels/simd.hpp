@@ -124,7 +124,7 @@ MECORE_INLINE T* opaque(T* address) {
 // Makes the compiler finish `done` before it reads from the address. GCC would start on all parts
 // of a long formula at once, and run out of registers.
 template <class V, class T>
-MECORE_INLINE T* after(V& done, T* address) {
+MECORE_INLINE T* after([[maybe_unused]] V& done, T* address) {
 #if defined(__SSE2__)
   __asm__("" : "+v"(done), "+r"(address));
 #endif
@@ -247,13 +247,12 @@ MECORE_INLINE U8 choose_bits(U8 mask, U8 if_set, U8 if_clear) {
 }
 
 // Sets bit i of the bytes where a > b. It is called for i = 0 to 7, in this order.
-MECORE_INLINE void set_bit_if_greater(U8& bits, int i, I8 a, I8 b) {
+MECORE_INLINE void set_bit_if_greater(U8& bits, [[maybe_unused]] int i, I8 a, I8 b) {
 #if defined(__AVX512BW__)
   const __mmask64 is_greater = _mm512_cmpgt_epi8_mask((__m512i)a, (__m512i)b);
   bits = (U8)_mm512_mask_add_epi8((__m512i)bits, is_greater, (__m512i)bits,
                                   (__m512i)all_bytes(1 << i));
 #else
-  (void)i;
   bits = in_register(average(bits, (U8)(a > b)));  // shifts the answer in from the top
 #endif
 }

@@ -167,7 +167,6 @@ using ToGrey = void(const void* pixels, Element element, Index count, int n_chan
                     double scale, uint8_t* out);
 using PlanesToGrey = void(VideoPlane luma, VideoPlane blue, VideoPlane red, float offset,
                           uint8_t* out);
-// Row n_out - 1 - q of the weights must be row q reversed.
 using MixFrames = void(Clip clip, const float* weights, Index n_out, uint8_t* out, int n_threads);
 using Magnify = void(Clip clip, const float* gains, int n_levels, float fast_rate, float slow_rate,
                      float* means, bool first, uint8_t* out);

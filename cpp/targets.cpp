@@ -27,7 +27,8 @@ std::vector<const Kernels*> supported_targets() {
       __builtin_cpu_supports("avx512bitalg")) {
     targets.push_back(&avx512::kKernels);
   }
-  if (__builtin_cpu_supports("avx2")) targets.push_back(&avx2::kKernels);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    targets.push_back(&avx2::kKernels);
 #endif
   targets.push_back(&baseline::kKernels);
   return targets;

@@ -1,4 +1,4 @@
-"""Spreading clips and folds with joblib: over threads, unless the caller chose another backend."""
+"""Spreading clips and folds: over threads, unless the caller chose another backend of joblib."""
 
 import copy
 import sys
@@ -14,6 +14,8 @@ from mecore._checks import thread_count
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_ALL_CORES = -1  # as joblib counts
 
 _worker = threading.local()
 
@@ -63,27 +65,56 @@ def _on_backend(
     work: Callable[..., R], tasks: Sequence[T], shared: tuple[Any, ...], local: bool, heavy: bool
 ) -> Iterator[tuple[int, R]]:
     """Run the tasks with the backend and `n_jobs` of the user's `joblib.parallel_config`."""
-    from joblib import Parallel, delayed
+    backend, n_jobs = _joblib_config()
+    if backend is not None and not local:
+        yield from _on_processes(work, tasks, shared, backend, n_jobs)
+        return
+    n_threads = thread_count(None)
+    # joblib counts back from all cores: -1 is all, and -2 is all but one.
+    n_threads = min(n_threads, n_jobs) if n_jobs > 0 else max(1, n_threads + 1 + n_jobs)
+    if heavy or n_threads == 1:
+        yield from _in_turn(work, tasks, shared)
+    else:
+        yield from _on_threads(work, tasks, shared, n_threads)
+
+
+def _joblib_config() -> tuple[Any, int]:
+    """The backend if it is one of other processes, or else None; and `n_jobs`."""
+    if "joblib" not in sys.modules:  # then nobody has configured it
+        return None, _ALL_CORES
     from joblib.parallel import SequentialBackend, get_active_backend
 
     # Asking for threads makes joblib report one job, whatever the user has set.
     backend, _ = get_active_backend(prefer="threads")
     _, n_jobs = get_active_backend()
-    n_jobs = 1 if isinstance(backend, SequentialBackend) else n_jobs or -1
-    if local or getattr(backend, "supports_sharedmem", False):
-        n_threads = thread_count(None)
-        # joblib counts back from all cores: -1 is all, and -2 is all but one.
-        n_threads = min(n_threads, n_jobs) if n_jobs > 0 else max(1, n_threads + 1 + n_jobs)
-        if heavy or n_threads == 1:
-            yield from _in_turn(work, tasks, shared)
-            return
-        parallel = Parallel(n_threads, "threading", "generator_unordered", batch_size=1)
-    else:
-        if hasattr(backend, "client"):
-            shared = _on_cluster(backend.client, shared)
-        return_as = "generator_unordered" if backend.supports_return_generator else "list"
-        parallel = Parallel(n_jobs, return_as=return_as, batch_size=1)
-    yield from parallel(
+    if isinstance(backend, SequentialBackend):
+        return None, 1
+    shares_memory = getattr(backend, "supports_sharedmem", False)
+    return None if shares_memory else backend, n_jobs or _ALL_CORES
+
+
+def _on_threads(
+    work: Callable[..., R], tasks: Sequence[T], shared: tuple[Any, ...], n_threads: int
+) -> Iterator[tuple[int, R]]:
+    """joblib's own threads would take 10 ms to notice each time that they are done."""
+    from multiprocessing.pool import ThreadPool
+
+    def run(position: int) -> tuple[int, R]:
+        return _run(position, work, tasks[position], *shared)
+
+    with ThreadPool(min(n_threads, len(tasks))) as pool:
+        yield from pool.imap_unordered(run, range(len(tasks)))
+
+
+def _on_processes(
+    work: Callable[..., R], tasks: Sequence[T], shared: tuple[Any, ...], backend: Any, n_jobs: int
+) -> Iterator[tuple[int, R]]:
+    from joblib import Parallel, delayed
+
+    if hasattr(backend, "client"):
+        shared = _on_cluster(backend.client, shared)
+    return_as = "generator_unordered" if backend.supports_return_generator else "list"
+    yield from Parallel(n_jobs, return_as=return_as, batch_size=1)(
         delayed(_run)(position, work, task, *shared) for position, task in enumerate(tasks)
     )
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from mecore.cli import bench_spotting, options, scores, values
+from mecore.cli import options, scores, values
 from mecore.cli.terminal import say, show
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.demo import demo_action_units, demo_dataset
@@ -46,6 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Print the tables, and write the report if asked."""
     if arguments.task == "spotting":
+        from mecore.cli import bench_spotting
+
         bench_spotting.run(arguments)
         return
     if arguments.speed:

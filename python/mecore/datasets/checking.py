@@ -40,10 +40,11 @@ def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False)
     """Missing, short and truncated sources; with `thorough`, all that decoding shows."""
     groups = sources(clips, rows)
     tasks = [[clips[row] for row in group] for group in groups]
-    # A look at each frame file is so brief that threads would only queue for the GIL.
-    in_turn = not thorough and not any(is_movie(task[0]) for task in tasks)
-    check = _decoding_faults if thorough else _quick_faults
-    faults = gather(check, tasks, local=True, heavy=in_turn)
+    if thorough:
+        faults = gather(_decoding_faults, tasks, local=True)
+    else:
+        # A look at each file is so brief that threads would only queue for the GIL.
+        faults = list(map(_quick_faults, tasks))
     return {
         group[i]: fault
         for group, own in zip(groups, faults, strict=True)
@@ -67,8 +68,7 @@ def drop_bad(data: Dataset, reasons: Mapping[int, str], skip_bad: bool | None) -
 def _quick_faults(clips: list[Clip]) -> dict[int, str]:
     try:
         if is_movie(clips[0]):
-            with open_frames(Clip(clips[0].source)) as source:
-                next(iter(source))
+            open_frames(Clip(clips[0].source)).close()
         elif clips[0].path:
             files = frame_files(clips[0])
             check_length(len(files))

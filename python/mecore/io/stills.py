@@ -93,7 +93,6 @@ def _numbers_per_second(numbers: list[int], fps: float) -> float:
 
 
 def _decoded_ahead(frames: Iterator[Frame], n_threads: int) -> Iterator[Frame]:
-    # A joblib call takes 10 ms to notice that it is done, which is as long as a whole clip takes.
     with ThreadPoolExecutor(n_threads) as pool:
         while batch := list(islice(frames, n_threads * _IMAGES_PER_THREAD)):
             shares = [batch[first::n_threads] for first in range(min(n_threads, len(batch)))]

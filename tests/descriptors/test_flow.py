@@ -82,7 +82,7 @@ def test_small_flow_is_damped_least_squares():
     normal_matrices += (0.3 * np.median(textures[::2, ::2]) + 0.01) * np.eye(2)
     right_sides = -pooled(slopes * changes[..., None])
     expected = np.linalg.solve(normal_matrices, right_sides[..., None])[..., 0]
-    np.testing.assert_allclose(small_flow(picture, changes, pooled), expected, atol=2e-5)
+    np.testing.assert_allclose(small_flow(picture, changes[None], pooled)[0], expected, atol=2e-5)
 
 
 def test_the_heads_motion_is_fitted_past_a_region_that_moves():
@@ -114,7 +114,8 @@ def test_region_flow_follows_its_definition(shape, blur, flow_side, lighting_sid
     for period in (steadied[1:3], steadied[3:]):
         change = period.mean(axis=0) - pictures[0]
         change = softened(change - box(change, lighting_side), blur)
-        flows.append(without_head(small_flow(mean_picture, change, lambda each: box(box(each)))))
+        (flow,) = small_flow(mean_picture, change[None], lambda each: box(box(each)))
+        flows.append(without_head(flow))
 
     def in_cells(flow):
         return np.reshape(flow, (2, 2, shape[0] // 2, 1, shape[1], 2)).mean(axis=(2, 4)).ravel()

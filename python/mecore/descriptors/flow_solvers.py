@@ -1,4 +1,4 @@
-"""The optical flow that the flow descriptors and the spotter share.
+"""The optical flow that the flow descriptors share.
 
 A flow has the shape (rows, columns, 2), and holds each pixel's step along x and y.
 """
@@ -36,7 +36,7 @@ def dis_flow(first: Frames, second: Frames, *, halved: bool = False) -> Picture:
 def small_flow(
     reference: Picture, changes: Picture, pooled: Callable[[Picture], Picture]
 ) -> Picture:
-    """One step of Lucas-Kanade: the flow that explains small `changes` of `reference`.
+    """One step of Lucas-Kanade: the flow that explains each of a stack of small `changes`.
 
     `pooled` averages a picture over the windows within which the flow is taken as constant.
     """
@@ -45,8 +45,8 @@ def small_flow(
     xx = pooled(dx * dx)
     xy = pooled(dx * dy)
     yy = pooled(dy * dy)
-    change_x = pooled(changes * dx)
-    change_y = pooled(changes * dy)
+    change_x = np.array([pooled(each) for each in changes * dx])
+    change_y = np.array([pooled(each) for each in changes * dy])
 
     # Damping pulls the flow to zero where the picture has too little texture to tell.
     median_texture = np.median((xx + yy)[::2, ::2])
@@ -55,9 +55,9 @@ def small_flow(
     yy = yy + damping
 
     determinant = xx * yy - xy * xy
-    along_x = xy * change_y - yy * change_x
-    along_y = xy * change_x - xx * change_y
-    return np.stack([along_x, along_y], axis=-1) / determinant[..., None]
+    along_x = (xy * change_y - yy * change_x) / determinant
+    along_y = (xy * change_x - xx * change_y) / determinant
+    return np.stack([along_x, along_y], axis=-1)
 
 
 def without_head(flow: Picture) -> Picture:
@@ -76,7 +76,8 @@ def without_head(flow: Picture) -> Picture:
     weighted_points = points.T
     for _ in range(_HEAD_FIT_ROUNDS):
         coefficients = np.linalg.solve(weighted_points @ points, weighted_points @ steps)
-        misfits = ((steps - points @ coefficients) ** 2).sum(axis=-1)[..., None, :]
+        squares = (steps - points @ coefficients) ** 2
+        misfits = squares[..., None, :, 0] + squares[..., None, :, 1]
         median_misfit = np.median(misfits, axis=-1, keepdims=True)
         tolerance = _HALF_WEIGHT_MEDIANS * median_misfit + _TINY_MISFIT
         weighted_points = points.T / (1 + misfits / tolerance)

@@ -88,14 +88,13 @@ def region_flow(
     changes -= first
     # The mean of the later frames has less noise than any one frame.
     reference = softened(first + changes.mean(axis=0), blur)
-    cell_flows = []
     for change in changes:
         lighting_change = cv2.blur(change, lighting_window)
-        local_change = softened(change - lighting_change, blur)
-        flow = without_head(small_flow(reference, local_change, pooled))
-        if fade:
-            flow *= inner_weight(first.shape)[..., None]
-        cell_flows.append(cell_means(flow, (rows, columns)))
+        change[:] = softened(change - lighting_change, blur)
+    flows = without_head(small_flow(reference, changes, pooled))
+    if fade:
+        flows *= inner_weight(first.shape)[..., None]
+    cell_flows = [cell_means(flow, (rows, columns)) for flow in flows]
     return as_flow_vector(np.array(cell_flows), normalize)
 
 

@@ -1,10 +1,12 @@
 """Describing the clips of one source: a worker's share of an extraction."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mecore.faces.cuts import Cut
@@ -57,16 +59,16 @@ class Described:
     remarks: tuple[str, ...]
     movement: float  # of the cropped clip
 
+    def as_arrays(self) -> dict[str, NDArray[Any]]:
+        """For the cache. The facts share one array, since each takes a while to write."""
+        facts = [self.fps, self.has_apex, self.remarks, self.movement]
+        return {"features": self.features, "facts": np.array(json.dumps(facts))}
+
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """The inverse of storing `vars(self)` as arrays."""
-        return cls(
-            features=arrays["features"],
-            fps=float(arrays["fps"]),
-            has_apex=bool(arrays["has_apex"]),
-            remarks=tuple(arrays["remarks"].tolist()),
-            movement=float(arrays["movement"]),
-        )
+        """The inverse of `as_arrays`."""
+        fps, has_apex, remarks, movement = json.loads(arrays["facts"].item())
+        return cls(arrays["features"], fps, has_apex, tuple(remarks), movement)
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ class _Extraction:
                 ):
                     self._add(row, framing, description, described)
                     if key := cache_key(row, description):
-                        self._cache.put(key, vars(described))
+                        self._cache.put(key, described.as_arrays())
         self._cache.tidy()
         self._without_bad_clips()
 

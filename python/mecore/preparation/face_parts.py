@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mecore.faces.boxes import Box
 from mecore.faces.landmarks import STANDARD_MESH, place
 from mecore.faces.mesh import CONFIDENCE_TO_KEEP, fit_once, window_around
+from mecore.faces.placements import from_pixels, moved_each
 from mecore.io.grey import Frames
 from mecore.io.resizing import resize_frame
 
@@ -76,9 +77,11 @@ def inner_face(frames: Frames) -> Frames:
 
 def inner_landmarks(landmarks: Landmarks, shape: tuple[int, ...]) -> Landmarks:
     """Points of frames of this shape, in the pixels of their `inner_face`."""
-    in_crop_units = (landmarks + 0.5) / shape[::-1]
-    in_box_units = (in_crop_units - (INNER_FACE.left, INNER_FACE.top)) / INNER_FACE[:1:-1]
-    return (in_box_units * inner_shape(shape)[::-1] - 0.5).astype(np.float32)
+    rows, columns = inner_shape(shape)
+    top, left, height, width = INNER_FACE
+    to_crop = np.array([[width, 0, left], [0, height, top], [0, 0, 1]])
+    to_inner = np.linalg.solve(to_crop @ from_pixels(rows, columns), from_pixels(*shape))
+    return moved_each(landmarks, to_inner[None])
 
 
 def centred(frames: Frames) -> Frames:

@@ -223,7 +223,7 @@ def test_a_brow_flash_during_speech_is_its_own_event():
 
 
 def test_a_head_turn_is_marked_and_asks_for_more():
-    turns = np.outer(abs(SECONDS - 2.2) < 0.5, [60 / RATE, 0])
+    turns = np.outer(abs(SECONDS - 2.2) < 0.5, [150 / RATE, 0])
     assert events_of(motion((BROWS, bump(2, size=0.01)), turns=turns))[0].head_turn
     assert names(motion((BROWS, bump(2, size=0.0025)), turns=turns)) == []
     assert names(motion((BROWS, bump(2, size=0.0025)))) == ["brow raise"]

@@ -15,6 +15,7 @@ from made_up import FACE, portrait, portrait_clip, texture, write_frames, write_
 from mecore.datasets.synthetic import Motion, film, rise_and_fall, sway
 from mecore.faces import tracker
 from mecore.spotting.finding import Criteria, find_events
+from mecore.spotting.places import PLACE_INDEX
 from mecore.spotting.spot import measure_motion
 
 FPS = 25
@@ -157,6 +158,13 @@ def test_damage_is_a_gap_that_no_event_spans(tmp_path):
     assert apexes(events) == [0.6, 3.0] and "damaged" in events.notes[0]
     ((start, end),) = events.gaps
     assert start == pytest.approx(1.76) and end < 2
+
+
+def test_what_lies_outside_the_picture_does_not_move():
+    brow_row = round(FACE.top + 0.24 * FACE.height)
+    (motion,) = measure_motion(recording(1, head=2)[:, brow_row:], fps=FPS)
+    assert not motion.steps[:, PLACE_INDEX["left brow"]].any()
+    assert motion.steps[1:, PLACE_INDEX["upper lip"]].all()
 
 
 def test_times_count_from_the_start_of_any_source(tmp_path):

@@ -59,10 +59,14 @@ def moved(points: NDArray[Any], placement: Placement) -> NDArray[np.float64]:
 
 
 def moved_each(points: NDArray[Any], placements: Placement) -> NDArray[np.float32]:
-    """(frames, points, 2): where each frame's points lie after that frame's placement."""
+    """(frames, points, 2): where each frame's points lie after that frame's placement.
+
+    One set of points, or one placement, serves all frames.
+    """
     along_x = np.array(points[..., 0], np.float32)
     along_y = np.array(points[..., 1], np.float32)
-    places = np.empty((*along_x.shape, 2), np.float32)
+    n_frames = max(len(points), len(placements))
+    places = np.empty((n_frames, points.shape[1], 2), np.float32)
     for axis in (0, 1):
         per_x, per_y, shift = placements[:, axis].T[..., None].astype(np.float32)
         places[..., axis] = per_x * along_x + per_y * along_y + shift

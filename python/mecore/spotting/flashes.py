@@ -14,14 +14,13 @@ import numpy as np
 from mecore.spotting.actions import ACTIONS, BROWS_UP
 from mecore.spotting.candidates import Candidate, event_of
 from mecore.spotting.peaks import Peak, Signal, highest_around, smoothed
-from mecore.spotting.signals import Signals
+from mecore.spotting.signals import FLOORS, Signals
 
 _FLANK_SECONDS = 0.17  # from the apex to a foot
 _SLOPE_SECONDS = 0.1  # beyond a foot, over which the movement beneath is measured
 _MOST_HEIGHT_PER_BEND = 2
 
-_LEAST_HEIGHT = 0.0025  # in face widths
-_NOISE_SHARE = 0.7  # of the least that counts for a movement of any shape
+_LEAST_HEIGHT = 0.0018  # in face widths
 _NOISE_BLUR_SECONDS = 0.1
 
 _COLUMN = ACTIONS.index(BROWS_UP)
@@ -40,8 +39,10 @@ class Flashes:
         rate = signals.motion.rate
         self._signals = signals
         self._heights = _heights(signals.courses[:, _COLUMN], rate)
-        noise = smoothed(signals.least[:, [_COLUMN]], _NOISE_BLUR_SECONDS * rate)[:, 0]
-        self.scores = self._heights / np.maximum(_NOISE_SHARE * noise, _LEAST_HEIGHT)
+        # A flash's shape rules out more than a floor does, so it must only exceed the other terms.
+        least = smoothed(signals.least[:, [_COLUMN]], _NOISE_BLUR_SECONDS * rate)[:, 0]
+        noise = least - FLOORS["brow"]
+        self.scores = self._heights / np.maximum(noise, _LEAST_HEIGHT)
 
     def candidates(self, apexes: range, threshold: float) -> list[Candidate]:
         """The flashes that reach the threshold, and have their apex in these moments."""

@@ -12,11 +12,19 @@ from numpy.typing import NDArray
 
 from mecore.faces.dense import Picture, gradients, softened
 from mecore.faces.following import Sighting
-from mecore.faces.placements import Placement, cut_out
+from mecore.faces.placements import Placement, cut_out, moved_each
 from mecore.io.grey import Frames
 from mecore.spotting.irises import iris_contrasts
 from mecore.spotting.motion import Motion
-from mecore.spotting.places import ANCHOR, CELLS, FACE_WIDTH, HEAD_FIELDS, STRAIN_FIELDS, WINDOWS
+from mecore.spotting.places import (
+    ANCHOR,
+    CELLS,
+    FACE_WIDTH,
+    HEAD_FIELDS,
+    MIDDLES,
+    STRAIN_FIELDS,
+    WINDOWS,
+)
 
 _SIDE_PIXELS = 4 * CELLS
 _BLUR_PIXELS = 0.7
@@ -66,6 +74,7 @@ class MotionMeter:
         """`frame` and `placement` are those of the first moment, which `see` gets as well."""
         self._face = face
         self._rate = rate
+        self._frame_size = np.array(frame.shape[::-1])  # along x and y
         self._last_picture = _evenly_lit(_crop(frame, placement))
         self._last_placement = placement
         self._moments: list[tuple[int, float, Sighting, Picture, Picture, float]] = []
@@ -92,6 +101,9 @@ class MotionMeter:
         products = _without_strain(_Products(*np.stack(cells, axis=1)), placements)
         rest, head = _without_head(products)
         steps, misfits = _steps(_Products(*(each @ WINDOWS for each in rest)))
+        # Beyond the frame, a crop only repeats the border, which slides as the head moves.
+        middles = moved_each(MIDDLES[None], placements[1:])
+        steps[((middles < 0) | (middles >= self._frame_size)).any(axis=2)] = 0
         return Motion(
             self._face,
             self._rate,

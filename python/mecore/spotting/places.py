@@ -57,6 +57,7 @@ PLACES = {
     "upper lip": Place(0.5, 0.72, 0.07, 0.03),
     "lower lip": Place(0.5, 0.84, 0.08, 0.05),
 }
+MIDDLES = np.array([(place.x, place.y) for place in PLACES.values()])
 PLACE_INDEX = {name: index for index, name in enumerate(PLACES)}
 
 

@@ -16,7 +16,7 @@ _SECONDS_BEFORE = 0.6
 SECONDS_AFTER = 0.3
 
 # The least movement is a sum of these terms.
-_FLOORS = {"brow": 0.0016, "eye": 0.005, "nose": 0.001, "cheek": 0.003, "mouth": 0.0011}
+FLOORS = {"brow": 0.0016, "eye": 0.005, "nose": 0.001, "cheek": 0.003, "mouth": 0.0011}
 # Compression and covers change the picture suddenly, and in ways that motion does not explain.
 _MISFIT_SHARE = 0.7
 # Noise and key frames jerk a course from one moment to the next, while muscles move it smoothly.
@@ -82,7 +82,7 @@ class Signals:
         glare_steps = np.diff(motion.glare, prepend=motion.glare[0])[:, None].astype(float)
         glare_rate = abs(smoothed(glare_steps, blur)) * motion.rate
         self.least = (
-            _by_action(_FLOORS)
+            _by_action(FLOORS)
             + _MISFIT_SHARE * (self._sudden_misfits @ _PLACE_SHARES)
             + _JERK_SHARE * jerks
             + _WIDTHS_PER_TURN_RATE * turn_rate

@@ -5,12 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import stdtrit
 from sklearn.metrics import f1_score
 
 import mecore
 from mecore.evaluation import statistics
-from mecore.evaluation.statistics import student_quantile
 from mecore.learning import metrics
 
 CLASSES = np.array(["a", "b", "c"])
@@ -125,8 +123,3 @@ def test_rounding_does_not_break_a_tie():
     subjects = np.arange(20) % 4
     results = result(truth, first, subjects), result(truth, second, subjects)
     assert mecore.compare(*results, "uar").p_value == 1
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 4, 25, 30, 99, 10_000])
-def test_students_quantile_is_scipys(freedom):
-    assert student_quantile(freedom, 0.025) == pytest.approx(stdtrit(freedom, 0.025), rel=1e-5)

@@ -1,7 +1,6 @@
 """Uncertainty at the level of subjects, whose clips are not independent of each other."""
 
 from collections.abc import Callable, Mapping, Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,6 @@ N_DRAWS = 4096
 # Of a 95 % interval: the chance left on each side, and the normal quantile that leaves it.
 _TAIL = 0.025
 _NORMAL_QUANTILE = 1.96
-# Student's density is summed in so many steps, over so many deviations on each side.
-_STUDENT_STEPS = 10_000
-_STUDENT_REACH = 8
 _COUNTS_AT_ONCE = 2**22  # bounds the memory of the draws, where there are many classes
 
 
@@ -101,21 +97,14 @@ def scores_of_sums(
 
 def percentile_interval(draws: NDArray[np.float64], n_subjects: int) -> Interval:
     """The expanded 95 % percentile interval: the plain one is too narrow for few subjects."""
+    # Imported here, as SciPy is slow to load and most commands need no interval.
+    from scipy.special import ndtr as normal_distribution
+    from scipy.special import stdtrit as student_quantile
+
     freedom = n_subjects - 1
-    tail = NormalDist().cdf(np.sqrt(n_subjects / freedom) * student_quantile(freedom, _TAIL))
+    tail = normal_distribution(np.sqrt(n_subjects / freedom) * student_quantile(freedom, _TAIL))
     low, high = np.quantile(draws, [tail, 1 - tail])
     return float(low), float(high)
-
-
-def student_quantile(freedom: int, share: float) -> float:
-    """Of Student's t, to five digits. Loading SciPy for it would take longer than most learning."""
-    # The angle arctan(t / sqrt(freedom)) has a density in proportion to cos^(freedom - 1).
-    widest = min(np.pi / 2, _STUDENT_REACH / np.sqrt(freedom))
-    edges = np.linspace(-widest, widest, _STUDENT_STEPS + 1)
-    middles = (edges[:-1] + edges[1:]) / 2
-    shares = np.cumsum(np.cos(middles) ** (freedom - 1))
-    angle = np.interp(share, shares / shares[-1], edges[1:])
-    return float(np.sqrt(freedom) * np.tan(angle))
 
 
 def wilson_interval(share: float, n_trials: int) -> Interval:

@@ -233,7 +233,10 @@ def test_without_theta1_the_features_scale_changes_nothing():
     np.testing.assert_allclose(small, plain, atol=1e-6)
 
 
-def test_ctrl_c_stops_the_cores_solver():
+def test_ctrl_c_stops_the_cores_solver(request):
+    # A process in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     X, _, one_hot = problem(bins=30)
     Z = (X - X.mean(0)).swapaxes(0, 1).copy()
     lasso = GroupLasso(Z, one_hot.T @ Z, one_hot.sum(0), Penalties(1, 1, 1, BIN_AXIS))

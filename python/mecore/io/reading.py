@@ -216,12 +216,13 @@ class _WholeClip(Reader[Frames]):
 
     def __init__(self, clip: Clip) -> None:
         super().__init__(clip)
-        self._frames: list[Frames] = []
+        self._pixels = bytearray()  # grows in place, where stacking frames would hold them twice
 
     def take(self, frame: Frame) -> None:
         if len(self.numbers) * frame.grey.size > MOST_VOXELS:
             raise ValueError(f"a clip holds at most {MOST_VOXELS:,} voxels; give onset and offset")
-        self._frames.append(frame.grey)
+        self._pixels += np.ascontiguousarray(frame.grey).data
 
     def finish(self, fps: float | None) -> Frames:
-        return np.stack(self._frames)
+        assert self._shape, "a reader is made for its first frame"
+        return np.frombuffer(self._pixels, np.uint8).reshape(-1, *self._shape)

@@ -46,6 +46,10 @@ def brow_places(frames):
     return np.array([moved(STANDARD_MESH[[105, 334], :2], t.faces[1].placement) for t in tracked])
 
 
+def nose_column(sighting):
+    return moved(sighting.shape, sighting.placement)[NOSE_TIP, 0]
+
+
 def likeness(first, second):
     return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
@@ -150,8 +154,8 @@ def test_a_stream_comes_back_in_order_and_soon_with_everybody_numbered():
         assert len(tracked) > i - MOST_DELAY_FRAMES
     tracked += tracker.close()
     assert [each.position for each in tracked] == list(range(40))
-    assert all(each.faces[1].points[NOSE_TIP, 0] > 288 for each in tracked)
-    assert tracked[-1].faces[2].points[NOSE_TIP, 0] < 288
+    assert all(nose_column(each.faces[1]) > 288 for each in tracked)
+    assert nose_column(tracked[-1].faces[2]) < 288
 
 
 @pytest.mark.parametrize("size", [32, 64])

@@ -45,9 +45,10 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
         super().take(frame)
 
     def see(self, frame: Frames, sighting: Sighting) -> None:
+        own_side = max(1, round(side(self.placements[0])))
         for cut, crops in self._crops.items():
-            shape = cut.size or (max(1, round(side(self.placements[0]))),) * 2
-            crops.append(cut_out(frame, self._placement(cut, sighting.placement), shape))
+            placement = self._placement(cut, sighting.placement)
+            crops.append(cut_out(frame, placement, cut.size or (own_side, own_side)))
             check_voxels(len(self.numbers), crops[0])
 
     def result(self, fps: float | None) -> dict[Cut, Footage]:

@@ -62,11 +62,6 @@ class Sighting:
         shape = moved(fit.points, np.linalg.inv(placement)).astype(np.float32)
         return cls(placement, shape, fit, is_key=True)
 
-    @property
-    def points(self) -> NDArray[np.float64]:
-        """The landmarks in the frame's pixels."""
-        return moved(self.shape, self.placement)
-
 
 @dataclass(frozen=True, eq=False)
 class _Step:
@@ -151,12 +146,14 @@ class Follower:
         """The frames between two keys. The crop is corrected evenly over time, while the shape
         changes as the picture does, so that a blink does not begin early."""
         correction = next_key.placement - steps[-1].placement
+        # A frame's progress is how much of the picture's whole change it already shows.
         changes = np.array([step.misfit for step in steps]) - self._key_misfit
         along_whole = changes.reshape(len(steps), -1) @ (changes[-1] * HEAD_WEIGHT).ravel()
         progress = np.clip(along_whole / max(along_whole[-1], 1e-6), 0, 1)
-        shapes = self.latest.shape + progress[:, None, None] * (next_key.shape - self.latest.shape)
+        shape_change = next_key.shape - self.latest.shape
+        shapes = self.latest.shape + progress[:-1, None, None] * shape_change
         sightings = []
-        for count, (step, shape) in enumerate(zip(steps[:-1], shapes, strict=False), 1):
+        for count, (step, shape) in enumerate(zip(steps[:-1], shapes, strict=True), 1):
             placement = step.placement + count / len(steps) * correction
             fit = self.latest.fit if 2 * count < len(steps) else next_key.fit
             sightings.append(Sighting(placement, shape, fit, is_key=False))

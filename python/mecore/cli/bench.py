@@ -18,8 +18,11 @@ _DEMO_METHODS = [DEFAULT, "elcbp", "ildnp-phog", "se-3dpcanet", "lbp-top"]
 _TASKS = ("recognition", "action-units", "spotting")
 _PROTOCOLS = (
     "loso, 5-fold, split, cross-dataset, megc2018-hde, megc2018-cde, megc2019, cd6me; or, mixing "
-    "subjects, random-third, random-quarter, random-5-fold, split-mixed"
+    "subjects, random-third, random-quarter, random-5-fold, split-mixed "
+    "(default: the dataset's own, usually loso)"
 )
+# All that the arguments may hold beside --speed. `run` is the command itself.
+_BESIDE_SPEED = ("speed", "threads", "task", "run")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,10 +30,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     data_help = "a folder or a table; several are combined (default: the synthetic demo)"
     add("data", nargs="*", metavar="DATA", help=data_help)
-    add("--task", choices=_TASKS, default="recognition", help="default: recognition")
-    add("--method", action="append", help="a method, or all; can be repeated (default: fusion)")
+    task_help = "one label for each clip (the default), several, or events in long recordings"
+    add("--task", choices=_TASKS, default="recognition", help=task_help)
+    method_help = (
+        "a method, a list a,b, or all; can be repeated (default: fusion; on the demo, five)"
+    )
+    add("--method", action="append", help=method_help)
     add("--protocol", help=_PROTOCOLS)
-    add("--test", metavar="DATA", help="train on DATA and test on this second dataset")
+    add("--test", metavar="OTHER", help="train on DATA, and test on this second dataset")
     options.add_values(parser, "--tune", "values to choose from on the inner folds")
     options.add_values(parser, "--sweep", "values to print one row for each of")
     add("--leak", action="store_true", help="also score under random folds, which mix the subjects")
@@ -49,20 +56,33 @@ def run(arguments: Namespace) -> None:
         from mecore.cli import bench_spotting
 
         bench_spotting.run(arguments)
-        return
-    if arguments.speed:
-        from mecore.cli.speed import speed_table
+    elif arguments.speed:
+        _time_kernels(arguments)
+    else:
+        _score_recognition(arguments)
 
-        show(speed_table().text())
-        return
-    if arguments.faces and not arguments.out:
-        raise ValueError("--faces is for the report; give --out")
+
+def _time_kernels(arguments: Namespace) -> None:
+    from mecore.cli.speed import speed_table
+
+    others = [name for name in vars(arguments) if name not in _BESIDE_SPEED]
+    options.refuse_given(arguments, others, "with --speed")
+    show(speed_table().text())
+
+
+def _score_recognition(arguments: Namespace) -> None:
+    if not arguments.out:
+        options.refuse_given(arguments, ["faces"], "without --out")
+    if not arguments.data:
+        options.refuse_given(
+            arguments, [*options.DATASET_OPTIONS, "face"], "on the demo; give DATA"
+        )
     tuned, swept = values.each_once(arguments.tune), values.each_once(arguments.sweep)
     rows = resolve_all(_method_names(arguments), options.settings(arguments), tuned, swept)
     arguments.classes = _classes(arguments)
     study = Study(
         data=options.announced(_dataset(arguments)),
-        run=options.run(arguments),
+        run=options.how_to_run(arguments),
         protocol=arguments.protocol,
         test=_test_dataset(arguments),
         leak=arguments.leak,
@@ -110,7 +130,7 @@ def _dataset(arguments: Namespace) -> Dataset:
 
 
 def _method_names(arguments: Namespace) -> list[str]:
-    names = [name.strip() for given in arguments.method or [] for name in given.split(",")]
+    names = options.method_names(arguments)
     if "all" in names:
         return _available_methods()
     if names:

@@ -32,28 +32,26 @@ def run(arguments: Namespace) -> None:
         check_folder(arguments.out, [data.as_dataset()], arguments.overwrite)
 
     result = evaluate_spotting(data, **keywords)
-    paragraphs = [table.text() for table in score_tables(result)]
-    show("\n\n".join([*paragraphs, "\n".join([threshold_summary(result), *result.notes])]))
+    tables = [table.text() for table in score_tables(result)]
+    notes = "\n".join([threshold_summary(result), *result.notes])
+    show("\n\n".join([*tables, notes]))
     if arguments.out:
         say(str(write_spotting_report(result, arguments.out, overwrite=arguments.overwrite)))
 
 
 def _refuse_idle_options(arguments: Namespace) -> None:
-    for name in _IDLE_OPTIONS:
-        if getattr(arguments, name):
-            raise ValueError(f"--{name} has no effect with --task spotting")
+    options.refuse_given(arguments, _IDLE_OPTIONS, "with --task spotting")
     if arguments.protocol not in (None, "loso"):
         raise ValueError(
             "--task spotting leaves one subject out at a time; it has no other protocol"
         )
-    for name in () if arguments.data else options.DATASET_OPTIONS:
-        if getattr(arguments, name):
-            raise ValueError(f"--{name.replace('_', '-')} has no effect on the demo; give DATA")
+    if not arguments.data:
+        options.refuse_given(arguments, options.DATASET_OPTIONS, "on the demo; give DATA")
 
 
 def _keywords(arguments: Namespace) -> dict[str, Any]:
     """Those of `evaluate_spotting`."""
-    methods = [name.strip() for given in arguments.method or [] for name in given.split(",")]
+    methods = options.method_names(arguments)
     if len(methods) > 1 or "all" in methods:
         raise ValueError("--task spotting takes one --method; the cache makes another run quick")
     settings = options.settings(arguments)
@@ -83,6 +81,4 @@ def _recordings(arguments: Namespace) -> Recordings:
         return demo_recordings()
     if len(arguments.data) > 1:
         raise ValueError("--task spotting scores one dataset at a time")
-    return load_recordings(
-        arguments.data[0], **{name: getattr(arguments, name) for name in options.DATASET_OPTIONS}
-    )
+    return load_recordings(arguments.data[0], **options.dataset_keywords(arguments))

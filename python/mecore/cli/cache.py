@@ -10,7 +10,7 @@ _BYTES_PER_MB = 1e6
 
 def add_arguments(parser: ArgumentParser) -> None:
     """The command's arguments."""
-    parser.add_argument("--clear", action="store_true", help="delete them")
+    parser.add_argument("--clear", action="store_true", help="delete all cached features and folds")
 
 
 def run(arguments: Namespace) -> None:

@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     """The command's arguments."""
     add = parser.add_argument
     add("data", metavar="DATA", help="a folder or a table")
-    add("--what", choices=["features", *MATERIALS], default="features", help="default: features")
+    what_help = "what to write for each clip (default: features)"
+    add("--what", choices=["features", *MATERIALS], default="features", help=what_help)
     out_help = "for features a .npz, .mat, .csv or .libsvm file; otherwise a folder"
     add("--out", required=True, metavar="PATH", help=out_help)
     add("--method", help="whose features to write (default: fusion)")
@@ -42,7 +43,9 @@ def _write_features(arguments: Namespace) -> None:
     check_outputs_of([data], outputs, arguments.overwrite, _named_inputs(arguments))
 
     settings = options.settings(arguments)
-    data, features = feature_table(data, arguments.method, model, options.run(arguments), settings)
+    data, features = feature_table(
+        data, arguments.method, model, options.how_to_run(arguments), settings
+    )
     write_features(path, data, features)
     say(f"{path}: {len(features)} clips, {features[0].size} features")
 
@@ -57,7 +60,7 @@ def _write_material(arguments: Namespace) -> None:
         arguments.what,
         folder,
         options.settings(arguments),
-        options.run(arguments),
+        options.how_to_run(arguments),
         arguments.overwrite,
         _named_inputs(arguments),
     )

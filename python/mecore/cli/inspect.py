@@ -31,6 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Decode every frame, and list all that is wrong or was changed."""
+    if not arguments.out:
+        options.refuse_given(arguments, ["detector"], "without --out")
     data = options.dataset(arguments)
     if arguments.out:
         _check_folder(data, Path(arguments.out), arguments.overwrite)

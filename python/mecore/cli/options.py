@@ -1,6 +1,7 @@
 """The options that several commands share, and what is made of them."""
 
 from argparse import Action, ArgumentParser, Namespace
+from collections.abc import Iterable
 from typing import Any
 
 from mecore.cli import values
@@ -19,6 +20,8 @@ _OPTIONS_AS_SETTINGS = ("seed", "value_range", "face")
 
 
 class _Set(Action):
+    """Collects the pairs of --set, and hands on those that have an option of their own."""
+
     def __call__(self, parser: Any, arguments: Namespace, pair: Any, option: Any = None) -> None:
         key, value = pair
         if key in _OPTIONS_AS_SETTINGS and hasattr(arguments, key):
@@ -34,7 +37,11 @@ def add_dataset(parser: ArgumentParser) -> None:
     add("--annotations", metavar="FILE", help="the sheet, if it lies elsewhere")
     classes_help = "all, a named set such as 3, a list a,b, a mapping a=x,b=x, aus, or several"
     add("--classes", type=values.classes, help=classes_help)
-    add("--variant", help="cropped, selected or raw; for SMIC also hs, vis or nir")
+    variant_help = (
+        "of a benchmark: cropped, selected or raw frames; micro, macro or both expressions; "
+        "SMIC's hs, vis or nir; DFME's testa or testb"
+    )
+    add("--variant", help=variant_help)
     range_help = "the values of black and white"
     add("--value-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help=range_help)
     add_face(parser)
@@ -89,10 +96,27 @@ def add_threads(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: all cores")
 
 
+def refuse_given(arguments: Namespace, names: Iterable[str], circumstance: str) -> None:
+    """Raise if one of these options is given, since it has no effect in this `circumstance`."""
+    for name in names:
+        if getattr(arguments, name):
+            typed = "DATA" if name == "data" else f"--{name.replace('_', '-')}"
+            raise ValueError(f"{typed} has no effect {circumstance}")
+
+
+def dataset_keywords(arguments: Namespace) -> dict[str, Any]:
+    """Those for `load_dataset` or `load_recordings`."""
+    return {name: getattr(arguments, name) for name in DATASET_OPTIONS}
+
+
 def dataset(arguments: Namespace) -> Dataset:
     """The dataset that the arguments name."""
-    options = {name: getattr(arguments, name) for name in DATASET_OPTIONS}
-    return with_face(load_dataset(arguments.data, **options), arguments.face)
+    return with_face(load_dataset(arguments.data, **dataset_keywords(arguments)), arguments.face)
+
+
+def method_names(arguments: Namespace) -> list[str]:
+    """Those of --method, which may be repeated and may list several."""
+    return [name.strip() for given in arguments.method or [] for name in given.split(",")]
 
 
 def announced(data: Dataset) -> Dataset:
@@ -108,8 +132,7 @@ def settings(arguments: Namespace) -> dict[str, Any]:
     return values.each_once([*arguments.set, *given])
 
 
-def run(arguments: Namespace) -> Run:
-    """How the extraction is to run."""
-    return Run(
-        arguments.skip_bad, offers_skipping=True, cache=not arguments.no_cache, progress=True
-    )
+def how_to_run(arguments: Namespace) -> Run:
+    """What --skip-bad and --no-cache ask of the extraction."""
+    cache = not arguments.no_cache
+    return Run(skip_bad=arguments.skip_bad, offers_skipping=True, cache=cache, progress=True)

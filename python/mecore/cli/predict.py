@@ -16,12 +16,17 @@ from mecore.report.tables import Table
 def add_arguments(parser: ArgumentParser) -> None:
     """The command's arguments."""
     add = parser.add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help="a file that mecore train wrote")
     add("clips", nargs="+", metavar="CLIP", help="a video file or a frame folder")
     for name in ("onset", "apex", "offset"):
         add(f"--{name}", type=int, metavar="FRAME", help=f"the {name}'s frame number")
     add("--fps", type=float, help="the frame rate, where the clip does not give it")
-    add("--crop", default="auto", choices=CROPS, help="auto: as in training")
+    add(
+        "--crop",
+        default="auto",
+        choices=CROPS,
+        help="whether to cut out faces (default: as in training)",
+    )
     add("--json", action="store_true", help="print JSON")
     options.add_face(parser)
     options.add_threads(parser)

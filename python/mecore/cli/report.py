@@ -21,6 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Print the tables of all results together, and write their report if asked."""
+    if not arguments.data:
+        options.refuse_given(arguments, [*options.DATASET_OPTIONS, "face"], "without --data")
     data = options.dataset(arguments) if arguments.data else None
     results = load_results(arguments.results, data=data)
     if arguments.out:

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
         data = replace(data, entries=[replace(entry, subject=None) for entry in data.entries])
         method = replace(method, cv=INNER_FOLDS)
 
-    model, _ = train(method, data, options.run(arguments))
+    model, _ = train(method, data, options.how_to_run(arguments))
     write_model(model, path)
     chosen = {name: value for name, value in model.chosen.items() if name != "inner_uf1"}
     show(f"{path}: {method.name}, with the classes {', '.join(model.classes)}")

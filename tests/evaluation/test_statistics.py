@@ -114,6 +114,12 @@ def test_only_results_on_the_same_clips_are_compared():
         mecore.compare(result([0, 1], [0, 1], [0, 1]), result([1, 0], [0, 1], [0, 1]))
 
 
+def test_only_results_with_the_same_subjects_are_compared():
+    first, renamed = (result([0, 1], [0, 0], subjects) for subjects in (["a", "b"], ["z", "b"]))
+    with pytest.raises(ValueError, match="subjects differ"):
+        mecore.compare(first, renamed)
+
+
 def test_rounding_does_not_break_a_tie():
     # Recalls of 1/10 + 2/10 against 3/10 + 0 are equal, but not in floating point.
     truth = np.repeat([0, 1], 10)

@@ -1,11 +1,13 @@
 """Whether one method is better than another on the same clips."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mecore._checks import one_of
+from mecore._text import first_few
 from mecore.evaluation.result import Result
 from mecore.evaluation.statistics import (
     N_DRAWS,
@@ -35,7 +37,7 @@ def compare(first: Result, second: Result, metric: str = "uf1") -> Comparison:
     Parameters
     ----------
     first, second : Result
-        Evaluations of the same clips with the same labels, in any order.
+        Evaluations of the same clips with the same labels and subjects, in any order.
     metric : "uf1", "uar" or "accuracy", default "uf1"
         The score to compare. With several labels for a clip, "uf1" is their mean F1, and
         "precision" takes the place of "accuracy".
@@ -63,9 +65,7 @@ def compare(first: Result, second: Result, metric: str = "uf1") -> Comparison:
     (0.0, 1.0)
     """
     score = first.score_functions[one_of("metric", metric, first.score_functions)]
-    same_classes = first.task == second.task and np.array_equal(first.classes, second.classes)
-    if _labels_by_id(first) != _labels_by_id(second) or not same_classes:
-        raise ValueError(f"{first.method} and {second.method} were not tested on the same clips")
+    check_same_clips(first, second)
     first_confusions = first.unit_confusions()
     second_confusions = second.unit_confusions()
     n_subjects = len(first_confusions)
@@ -90,9 +90,38 @@ def compare(first: Result, second: Result, metric: str = "uf1") -> Comparison:
     return Comparison(first.method, second.method, metric, difference, interval, p_value)
 
 
-def _labels_by_id(result: Result) -> dict[str, str]:
-    """The true label of each tested clip."""
-    return dict(zip(result.ids, result.as_text(result.labels), strict=True))
+def check_same_clips(result: Result, reference: Result, *, may_lack_clips: bool = False) -> None:
+    """Raise unless the clips of both, paired by id, have the same labels and subjects."""
+    ours, theirs = _clips_by_id(result), _clips_by_id(reference)
+    shared = [name for name in ours if name in theirs]
+    faults = []
+    if unknown := [name for name in ours if name not in theirs]:
+        faults.append(f"only {result.method} has {first_few(unknown)}")
+    if not may_lack_clips and (missing := [name for name in theirs if name not in ours]):
+        faults.append(f"only {reference.method} has {first_few(missing)}")
+    if relabelled := [name for name in shared if ours[name].label != theirs[name].label]:
+        faults.append(f"the labels differ for {first_few(relabelled)}")
+    if reassigned := [name for name in shared if ours[name].subject != theirs[name].subject]:
+        faults.append(f"the subjects differ for {first_few(reassigned)}")
+    same_classes = result.classes.tolist() == reference.classes.tolist()
+    if not faults and not (same_classes and result.task == reference.task):
+        faults.append("they chose among different classes")
+    if faults:
+        raise ValueError(
+            f"{result.method} and {reference.method} were not tested on the same clips of "
+            f"{reference.dataset}: {'; '.join(faults)}"
+        )
+
+
+class _TestedClip(NamedTuple):
+    label: str
+    subject: str
+
+
+def _clips_by_id(result: Result) -> dict[str, _TestedClip]:
+    subjects = [""] * len(result.ids) if result.subjects is None else result.subjects.tolist()
+    clips = map(_TestedClip, result.as_text(result.labels), subjects)
+    return dict(zip(result.ids.tolist(), clips, strict=True))
 
 
 def _swaps(n_subjects: int, seed: int) -> NDArray[np.int64]:

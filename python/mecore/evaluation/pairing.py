@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mecore._text import first_few
-from mecore.evaluation.comparison import Comparison, compare
+from mecore.evaluation.comparison import Comparison, check_same_clips, compare
 from mecore.evaluation.result import Result
 from mecore.evaluation.statistics import holm
 
@@ -27,30 +26,8 @@ def by_dataset(results: Sequence[Result]) -> list[list[Result]]:
         # A random split tests only some of the clips, so it is no measure for the others.
         reference = min(group, key=lambda result: (result.mixed, -len(result.ids)))
         for result in group:
-            check_same_clips(result, reference)
+            check_same_clips(result, reference, may_lack_clips=result.mixed)
     return [_named_apart(group) for group in groups.values()]
-
-
-def check_same_clips(result: Result, reference: Result) -> None:
-    """Raise unless the clips of both, paired by id, have the same labels and subjects."""
-    ours, theirs = _clips_by_id(result), _clips_by_id(reference)
-    faults = []
-    if unknown := [name for name in ours if name not in theirs]:
-        faults.append(f"only {result.method} has {first_few(unknown)}")
-    if not result.mixed and (missing := [name for name in theirs if name not in ours]):
-        faults.append(f"only {reference.method} has {first_few(missing)}")
-    for place, what in enumerate(("labels", "subjects")):
-        shared = (name for name in ours if name in theirs)
-        if different := [name for name in shared if ours[name][place] != theirs[name][place]]:
-            faults.append(f"the {what} differ for {first_few(different)}")
-    same_classes = result.classes.tolist() == reference.classes.tolist()
-    if not faults and not (same_classes and result.task == reference.task):
-        faults.append("they chose among different classes")
-    if faults:
-        raise ValueError(
-            f"{result.method} and {reference.method} were not tested on the same clips of "
-            f"{reference.dataset}: {'; '.join(faults)}"
-        )
 
 
 def comparable(results: Sequence[Result]) -> list[Result]:
@@ -66,13 +43,6 @@ def paired_tests(results: Sequence[Result]) -> list[PairedTest]:
     comparisons = [compare(result, first) for result in others]
     corrected = holm([comparison.p_value for comparison in comparisons])
     return list(map(PairedTest, comparisons, corrected))
-
-
-def _clips_by_id(result: Result) -> dict[str, tuple[str, str]]:
-    """Each clip's label and subject."""
-    subjects = [""] * len(result.ids) if result.subjects is None else result.subjects.tolist()
-    facts = zip(result.as_text(result.labels), subjects, strict=True)
-    return dict(zip(result.ids.tolist(), facts, strict=True))
 
 
 def _named_apart(results: Sequence[Result]) -> list[Result]:

@@ -50,6 +50,16 @@ def test_from_one_dataset_to_another():
         mecore.evaluate(data[:26], test=data[26:])
 
 
+def test_a_class_whose_training_clips_are_all_skipped_cannot_be_tested():
+    data = demo()
+    training = data[:24]
+    missing = mecore.Clip("missing.mp4")
+    entries = [replace(e, clip=missing) if e.label == "frown" else e for e in training.entries]
+    training = replace(training, entries=entries)
+    with pytest.raises(ValueError, match="lacks: frown"):
+        mecore.evaluate(training, "lbp-sip", test=data[24:], skip_bad=True, **SMALL)
+
+
 def test_a_class_may_be_missing_from_a_fold():
     data = demo()
     for keep in (

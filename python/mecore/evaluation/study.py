@@ -107,7 +107,8 @@ class Study:
         trainer = Trainer.of(method, features)
         job = _Job(method, features, trainer, kept.on(trainer))
         if self.test is not None:
-            return [self._on_other_dataset(job, _in_classes_of(self.data, self.test))]
+            # Skipping bad clips may have cost the training data a whole class.
+            return [self._on_other_dataset(job, _in_classes_of(features.data, self.test))]
 
         folds = plan(features.data, self.protocol, self.seed)
         result = self._on_folds(job, folds)

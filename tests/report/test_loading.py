@@ -130,6 +130,18 @@ def test_a_table_alone_needs_labels_or_the_dataset(tmp_path):
         mecore.load_results(table("id", "prediction"))
 
 
+def test_a_table_alone_may_hold_several_datasets(tmp_path):
+    rows = [["dataset", "id", "label", "prediction"]]
+    rows += [[dataset, label, label, "a"] for dataset in ("lab", "field") for label in "ab"]
+    results = mecore.load_results(write_csv(tmp_path / "net.csv", rows))
+    assert [result.dataset for result in results] == ["lab", "field"]
+
+
+def test_a_dataset_beside_folders_alone_is_refused():
+    with pytest.raises(ValueError, match="has no effect"):
+        mecore.load_results(OLD, data=demo(3, 1))
+
+
 @pytest.mark.parametrize(
     ("first_rows", "message"),
     [

@@ -52,6 +52,11 @@ def load_results(
     given = [_source(Path(path)) for path in _flattened(paths)]
     if not given:
         raise ValueError("give at least one folder of results or table of predictions")
+    if data is not None and all(path.is_dir() for path in given):
+        raise ValueError(
+            "the dataset (--data, data=) has no effect: it gives labels to another tool's table, "
+            "and folders of results have their own"
+        )
     runs = {path: read_run(path) for path in given if path.is_dir()}
     _match_datasets(list(runs.items()))
 

@@ -38,11 +38,12 @@ def read_other_tool(path: Path, references: Sequence[Result]) -> list[Result]:
     """
     results = []
     for dataset_rows in grouped(read_predictions(path), "dataset").values():
-        for method, rows in grouped(dataset_rows, "method").items():
-            if not references:
-                references = [_own_reference(rows, path)]
+        by_method = grouped(dataset_rows, "method")
+        first_method_rows = next(iter(by_method.values()))
+        candidates = references or [_own_reference(first_method_rows, path)]
+        for method, rows in by_method.items():
             by_id = _by_id(rows)
-            reference = max(references, key=lambda each: _fit(by_id, each))
+            reference = min(candidates, key=lambda each: _n_unshared_clips(by_id, each))
             results.append(_result(method or path.stem, by_id, reference))
     return results
 
@@ -69,7 +70,8 @@ def _result(method: str, by_id: Mapping[str, Row], reference: Result) -> Result:
     rows = _in_order_of(reference, by_id)
     classes = class_names_for(type(reference), reference.classes.tolist())
     if rows[0].has("label"):
-        labels, true_labels = map(reference.as_text, (classes.labels(rows), reference.labels))
+        labels = reference.as_text(classes.labels(rows))
+        true_labels = reference.as_text(reference.labels)
         for row, label, expected in zip(rows, labels, true_labels, strict=True):
             if label != expected:
                 raise row.error(
@@ -122,9 +124,9 @@ def _id_key(name: str) -> str:
     return text.lstrip("0") if text.isdecimal() else text
 
 
-def _fit(by_id: Mapping[str, Row], reference: Result) -> int:
-    """The higher, the fewer clips only one of the two has."""
-    return -len(set(_known_ids(list(by_id), reference)) ^ set(reference.ids.tolist()))
+def _n_unshared_clips(by_id: Mapping[str, Row], reference: Result) -> int:
+    """How many clips only one of the two has."""
+    return len(set(_known_ids(list(by_id), reference)) ^ set(reference.ids.tolist()))
 
 
 def _in_order_of(reference: Result, by_id: Mapping[str, Row]) -> list[Row]:

@@ -207,6 +207,15 @@ def test_smic(tmp_path):
         mecore.evaluate(fast, "lbp-top", test=visible)
 
 
+def test_annotations_that_would_not_be_read_are_refused(tmp_path):
+    smic(tmp_path, [(1, "negative", 1)])
+    sheet = write_csv(tmp_path / "mine.csv", [["path", "subject", "label"], ["a.mp4", "s1", "x"]])
+    with pytest.raises(ValueError, match="read as smic, which has no sheet"):
+        mecore.load_dataset(tmp_path, annotations=sheet)
+    with pytest.raises(ValueError, match="is a table itself"):
+        mecore.load_dataset(sheet, annotations=sheet)
+
+
 def test_ck(tmp_path):
     for name, code in (("S005/001", 3), ("S999/003", 2), ("S010/001", None)):
         stem = name.replace("/", "_")

@@ -135,6 +135,11 @@ def test_casme3_recordings(casme3):
     assert [note.text for note in recordings.left_out] == ["frames '12' to '5' are no range"]
 
 
+def test_recordings_have_no_variant_of_one_type(tmp_path, frames):
+    with pytest.raises(ValueError, match="always hold both types"):
+        load_recordings(write_samm_long(tmp_path, frames), variant="macro")
+
+
 def test_casme3_clip_release(tmp_path, frames):
     header = ["Subject", "Filename", "Onset", "Apex", "Offset", "emotion"]
     sheet = tmp_path / "cas(me)3_part_A_ME_label_JpgIndex_v2.xlsx"

@@ -13,6 +13,7 @@ from mecore.datasets.grids import TABLES
 from mecore.datasets.tables import tables_in
 
 KINDS = ("table", "folders", "elan", *BENCHMARKS)
+_KINDS_WITHOUT_SHEETS = ("folders", "elan", "smic", "afew")
 
 
 def identify(
@@ -29,26 +30,37 @@ def identify(
             raise ValueError(
                 f"{path}: a dataset is a folder, a table ({', '.join(TABLES)}) or an ELAN file"
             )
+        if sheet is not None:
+            raise ValueError(f"{path} is a table itself, so the annotations {sheet} have no effect")
         download = Download(path.parent, path, variant)
         if kind in (None, "elan") and not _is_benchmark_sheet(path):
             kind = "table"
 
     kind = _recognise(download) if kind is None else kind.lower()
-    if kind.startswith("smic-"):
-        download.variant = f"{kind.removeprefix('smic-')} {variant or ''}"
-        kind = "smic"
     one_of("kind", kind, KINDS)
-    for word in download.words():
-        variants = BENCHMARKS[kind].variants if kind in BENCHMARKS else ()
-        if not variants:
-            raise ValueError(f"a dataset of the kind {kind} has no variants, such as {word!r}")
-        one_of(f"a variant of {kind}", word, variants)
+    if sheet is not None and kind in _KINDS_WITHOUT_SHEETS:
+        raise ValueError(
+            f"{path} is read as {kind}, which has no sheet; to use {sheet}, give it as the dataset"
+        )
+    _check_variant(kind, download)
     return kind, download
 
 
+def _check_variant(kind: str, download: Download) -> None:
+    variants = BENCHMARKS[kind].variants if kind in BENCHMARKS else ()
+    for word in download.words():
+        if not variants:
+            raise ValueError(f"a dataset of the kind {kind} has no variants, such as {word!r}")
+        one_of(f"a variant of {kind}", word, variants)
+
+
 def _is_benchmark_sheet(path: Path) -> bool:
-    patterns = [benchmark.sheet_name for benchmark in BENCHMARKS.values() if benchmark.sheet_name]
-    return any(re.search(pattern, path.name, re.I) for pattern in patterns)
+    return any(_is_sheet_of(kind, path) for kind in BENCHMARKS)
+
+
+def _is_sheet_of(kind: str, path: Path) -> bool:
+    pattern = BENCHMARKS[kind].sheet_name
+    return bool(pattern and re.search(pattern, path.name, re.I))
 
 
 def _recognise(download: Download) -> str:
@@ -57,9 +69,7 @@ def _recognise(download: Download) -> str:
         return "table"
     found = [kind for kind, benchmark in BENCHMARKS.items() if benchmark.recognises(download)]
     if sheet is not None and len(found) > 1:
-        patterns = {kind: BENCHMARKS[kind].sheet_name for kind in found}
-        named = [k for k, name in patterns.items() if name and re.search(name, sheet.name, re.I)]
-        found = named or found
+        found = [kind for kind in found if _is_sheet_of(kind, sheet)] or found
     if "megc2019" in found:
         return "megc2019"
     if len(found) > 1:

@@ -70,7 +70,7 @@ def load_recordings(
         subject, a range, and optionally type (micro or macro) and label. A row without a range
         names a recording in which nothing happens.
     kind : str, optional
-        "table", "casme-squared", "casme3" or "samm-long". By default it is recognised.
+        "table", "elan", "casme-squared", "casme3" or "samm-long". By default it is recognised.
     annotations : path, optional
         The sheet, where it lies elsewhere or there are several.
     classes : optional
@@ -105,12 +105,9 @@ def load_recordings(
 
 
 def _read(kind: str, download: Download, classes: Any) -> Recordings:
-    if kind == "elan":
-        return _with_classes(_read_table(download.root), classes or "all", {"all": ClassSet()})
-    if kind == "table":
-        stem = "recordings" if tables_in(download.root, "recordings") else "clips"
-        recordings = _read_table(download.annotations or table_of(download.root, stem))
-        return _with_classes(recordings, classes or "all", {"all": ClassSet()})
+    if kind in ("table", "elan"):
+        path = download.root if kind == "elan" else _table_in(download)
+        return _with_classes(_read_table(path), classes or "all", {"all": ClassSet()})
 
     benchmark = BENCHMARKS.get(kind)
     if benchmark is None or benchmark.load_recordings is None:
@@ -118,8 +115,18 @@ def _read(kind: str, download: Download, classes: Any) -> Recordings:
             f"{download.root} is read as {kind}, which has no annotated recordings. Give "
             "CAS(ME)^2, CAS(ME)^3, SAMM Long Videos, or a table of path, subject, onset and offset"
         )
+    if {MICRO, MACRO}.intersection(download.words()):
+        raise ValueError(
+            f"recordings always hold both types of expression, so the variant {download.variant} "
+            "has no effect; each type gets its own scores"
+        )
     sets = {name: each for name, each in benchmark.class_sets.items() if not each.labelling}
     return _with_classes(benchmark.load_recordings(download), classes or _DEFAULT_SET, sets)
+
+
+def _table_in(download: Download) -> Path:
+    stem = "recordings" if tables_in(download.root, "recordings") else "clips"
+    return download.annotations or table_of(download.root, stem)
 
 
 def _with_classes(data: Recordings, classes: Any, sets: dict[str, ClassSet]) -> Recordings:

@@ -29,8 +29,13 @@ class ClassSet:
     several: bool = False  # whether a label such as surprise+positive is two
 
 
-def same(counts: Mapping[str, int], *other_versions: Mapping[str, int]) -> ClassSet:
-    """The class set of these labels, unchanged."""
+def every_label(*published: Mapping[str, int]) -> ClassSet:
+    """The class set that keeps all clips. Each argument has one version's published counts."""
+    return ClassSet(published=published)
+
+
+def only_labels(counts: Mapping[str, int], *other_versions: Mapping[str, int]) -> ClassSet:
+    """The class set that keeps the clips of the labels in `counts`, which are the published ones."""
     return ClassSet({label: label for label in counts}, (counts, *other_versions))
 
 
@@ -50,8 +55,10 @@ def asks_for_units(classes: Any) -> bool:
     """Whether `classes` is "aus", "all-aus" or a list of units."""
     if isinstance(classes, Mapping) or classes is None:
         return False
+    if set_name(classes) in UNIT_TASKS:
+        return True
     names = [str(name) for name in listed(classes)]
-    return set_name(classes) in UNIT_TASKS or all(map(_UNIT_NAME.fullmatch, names or [""]))
+    return len(names) > 0 and all(map(_UNIT_NAME.fullmatch, names))
 
 
 def choose_classes(data: Dataset, classes: Any, sets: Mapping[str, ClassSet]) -> Dataset:

@@ -198,6 +198,7 @@ class _Actor:
 
 
 def _subject_seeds(n_subjects: int, seed: int) -> list[tuple[int, int]]:
+    """For each subject, the user's seed and the subject's position."""
     seed = whole("seed", seed, 0)
     return [(seed, subject) for subject in range(whole("n_subjects", n_subjects, 1, 1000))]
 
@@ -256,7 +257,8 @@ def _recordings(
     for take in range(1, n_recordings + 1):
         intervals = _planted_intervals(length, labels, actor.rng)
         clip = Clip(_film_intervals(actor, intervals, length), fps=_RECORDING_FPS)
-        recordings.append(Recording(f"{actor.name}/{take}", clip, actor.name, intervals, True))
+        name = f"{actor.name}/{take}"
+        recordings.append(Recording(name, clip, actor.name, intervals, cropped=True))
     return recordings
 
 
@@ -287,16 +289,13 @@ def _film_intervals(actor: _Actor, intervals: tuple[Expression, ...], length: in
     for onset, apex, offset, type_, label in intervals:
         assert apex is not None
         count = offset - onset + 1
-        fields[onset - 1 : offset] = [
-            actor.field(actor.motion(label, _EVENT_PIXELS[type_]))
-        ] * count
+        field = actor.field(actor.motion(label, _EVENT_PIXELS[type_]))
+        fields[onset - 1 : offset] = [field] * count
         shares[onset - 1 : offset] = rise_and_fall(count, 0, apex - onset, count - 1)
     heads = sway(length, actor.sway_pixels, _SWAY_PERIOD_SECONDS * _RECORDING_FPS, rng)
     noise = rng.uniform(*_NOISE_LEVELS)
-    moments = zip(shares, fields, heads, strict=True)
-    return np.stack(
-        [
-            film(actor.picture, actor.face, share * field, head, noise, rng)
-            for share, field, head in moments
-        ]
-    )
+    frames = [
+        film(actor.picture, actor.face, share * field, head, noise, rng)
+        for share, field, head in zip(shares, fields, heads, strict=True)
+    ]
+    return np.stack(frames)

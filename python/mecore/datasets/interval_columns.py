@@ -38,8 +38,8 @@ _UNIT_WORDS = (
     ("seconds", ("timestamp", "timecode", "time", "t")),
 )
 _FILLERS = ("clip", "event", "segment", "number", "num", "no", "nr", "in", "of", "hh", "mm")
-_WORDS = sorted((*_FILLERS, *(w for _, words in _UNIT_WORDS for w in words)), key=len)[::-1]
-_WORD = re.compile("|".join(_WORDS))
+_WORDS = (*_FILLERS, *(word for _, words in _UNIT_WORDS for word in words))
+_WORD = re.compile("|".join(sorted(_WORDS, key=len, reverse=True)))  # "frames" before "f"
 _ROLE = re.compile(rf"({'|'.join(_ROLES)})(?:s\b)?")
 
 # For titles that are not understood.
@@ -110,6 +110,6 @@ def _seems_to_add(words: str, cells: list[str], understood_roles: set[str]) -> b
 
 
 def _in_words(title: str) -> str:
-    """ "OnsetFrame_2" as "onset frame 2"."""
+    """The words of a title: "onset frame 2" for "OnsetFrame_2"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
     return " ".join(re.findall(r"[^\W\d_]+|\d+", plain(spaced)))

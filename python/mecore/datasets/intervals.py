@@ -9,6 +9,7 @@ from pathlib import Path
 from mecore.datasets.interval_columns import (
     FRAMES,
     SECONDS_IN,
+    Meaning,
     meaning_of,
     refuse_unknown_ranges,
     states_unit,
@@ -98,20 +99,30 @@ def unit_remarks(row: Row) -> list[str]:
 def _find(header: list[str], columns: Spellings) -> dict[str, list[int]]:
     """Also finds "start in frames", "end in time" and so on, and "start" for either of its two."""
     meanings = {i: meaning for i, title in enumerate(header) if (meaning := meaning_of(title))}
-    start_units = [meaning.unit for meaning in meanings.values() if meaning.role == "start"]
-    has_end = any(meaning.role == "end" for meaning in meanings.values())
+    roles = {meaning.role for meaning in meanings.values()}
+    duration_gives_end = "start" in roles and "end" not in roles
     found: dict[str, list[int]] = defaultdict(list)
     for position, (role, unit) in meanings.items():
-        if role == "duration" and (has_end or not start_units):
-            continue  # it only informs
-        if not unit:
-            # Beside apex_frame, a bare apex is the time, as in the table that spot writes.
-            beside_frames = (role, FRAMES) in meanings.values()
-            in_time = any(start_unit != FRAMES for start_unit in start_units)
-            unit = "seconds" if in_time and (beside_frames or FRAMES not in start_units) else FRAMES
-        found[f"{role} in {'frames' if unit == FRAMES else 'time'}"].append(position)
+        if role == "duration" and not duration_gives_end:
+            continue
+        if unit:
+            is_in_frames = unit == FRAMES
+        else:
+            is_in_frames = _bare_title_means_frames(role, list(meanings.values()))
+        found[f"{role} in frames" if is_in_frames else f"{role} in time"].append(position)
         found["end" if role == "duration" else role] = [position]
     return {**found, **find_columns(header, columns)}
+
+
+def _bare_title_means_frames(role: str, meanings: list[Meaning]) -> bool:
+    """A bare "apex" or "duration" is in frames or in time, as the start is."""
+    start_units = {meaning.unit for meaning in meanings if meaning.role == "start"}
+    if start_units <= {FRAMES}:
+        return True
+    if FRAMES not in start_units:
+        return False
+    # The start comes in both. Beside apex_frame, a bare apex is then the time, as spot writes it.
+    return Meaning(role, FRAMES) not in meanings
 
 
 def _unit(rows: Sequence[Row], column: str) -> str:

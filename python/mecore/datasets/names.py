@@ -51,7 +51,7 @@ def is_default_subject(subject: str) -> bool:
 
 
 def split_named(name: str) -> str | None:
-    """ "train", "validation" or "test" for such names as "Train", "val" and "test_set"."""
+    """The part, "train", "validation" or "test", for such names as "val" and "test_set"."""
     match = _SPLIT_NAME.fullmatch(label_key(name))
     return _SPLITS[match[1]] if match else None
 

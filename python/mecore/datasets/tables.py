@@ -23,7 +23,7 @@ from mecore.datasets.verdicts import (
     lists_events,
     reasons_not_to_learn,
 )
-from mecore.io.clip import Clip
+from mecore.io.clip import FACE_NAMES, Clip
 
 COLUMNS = {
     "path": (
@@ -40,7 +40,6 @@ COLUMNS = {
     "tier": (bare_name(TIER_TITLE),),
     **VERDICT_COLUMNS,
 }
-_FACE_WORDS = ("left", "right", "largest")
 _VIDEOS_AS_SUBJECTS = (
     "Where the table names no subjects, each face in each video counts as one person. If somebody "
     "is in several videos, the scores flatter until the subject says so."
@@ -247,7 +246,7 @@ def face_of(row: Row) -> int | str | None:
     if row.is_blank("face"):
         return None
     text = plain(row["face"]).removesuffix(".0")
-    if text in _FACE_WORDS:
+    if text in FACE_NAMES:
         return text
     if text.isdecimal() and int(text) >= 1:
         return int(text)

@@ -68,8 +68,8 @@ def reasons_not_to_learn(rows: Sequence[Row]) -> list[str]:
     is_reviewed = any(status_of(row) == ACCEPTED for row in rows)
     reasons = []
     for row in rows:
-        if why_no_event(row):
-            reasons.append(why_no_event(row))
+        if reason := why_no_event(row):
+            reasons.append(reason)
         elif not row["label"] and not row["units"]:
             reasons.append("it has no label")
         elif is_reviewed and is_guess(row):

@@ -45,5 +45,5 @@ def load(download: Download) -> Dataset:
 
 
 BENCHMARK = Benchmark(
-    "afew", _videos, load, dict.fromkeys(("7", "all", "se-3dpcanet"), ClassSet()), ()
+    "afew", _videos, load, dict.fromkeys(("7", "all", "se-3dpcanet"), ClassSet()), variants=()
 )

@@ -4,10 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mecore.datasets.classes import ClassSet
+from mecore.datasets.classes import ClassSet, every_label, only_labels
 from mecore.datasets.recordings import MACRO, MICRO
 from mecore.datasets.sheets import Row, Spellings, find_columns, read_table
 from mecore.datasets.units import SPELLINGS, Units, read_units
@@ -136,8 +136,8 @@ def objective_sets(*counts: int) -> Mapping[str, ClassSet]:
     published = dict(zip(OBJECTIVE_CLASSES, counts, strict=True))
     first_five = {name: published[name] for name in OBJECTIVE_CLASSES[:5]}
     return {
-        "objective": ClassSet({name: name for name in first_five}, (first_five,), "objective"),
-        "objective-7": ClassSet({}, (published,), "objective"),
+        "objective": replace(only_labels(first_five), labelling="objective"),
+        "objective-7": replace(every_label(published), labelling="objective"),
     }
 
 

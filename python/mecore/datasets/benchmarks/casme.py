@@ -17,14 +17,14 @@ from mecore.datasets.benchmarks.joining import (
     needed_sheets,
     origin_remark,
 )
-from mecore.datasets.classes import ClassSet, grouped, same
+from mecore.datasets.classes import ClassSet, grouped, only_labels
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.repairs import frame_numbers
 
 _FPS = 60
 _SUBJECT = "sub{:02}"
 _SHEET = r"casme.?(1.?)?cod"
-_FOUR = same({"tense": 69, "disgust": 44, "repression": 38, "surprise": 20})
+_FOUR = only_labels({"tense": 69, "disgust": 44, "repression": 38, "surprise": 20})
 _THREE = grouped(negative="disgust fear sadness", positive="happiness", surprise="surprise")
 
 

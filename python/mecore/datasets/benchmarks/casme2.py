@@ -18,7 +18,7 @@ from mecore.datasets.benchmarks.joining import (
     needed_sheets,
     origin_remark,
 )
-from mecore.datasets.classes import ClassSet, grouped, same
+from mecore.datasets.classes import ClassSet, every_label, grouped, only_labels
 from mecore.datasets.dataset import Dataset
 
 THREE = grouped(negative="disgust repression", positive="happiness", surprise="surprise")
@@ -26,11 +26,13 @@ _FPS = 200
 _SUBJECT = "sub{:02}"
 _SHEET = r"casme.?(2|ii).?(coding|label)"
 _OBJECTIVE_SHEET = r"casme.?(2|ii).?objective"
+# The counts in the two versions of the sheet.
 _2014 = {"others": 99, "disgust": 63, "happiness": 32, "repression": 27, "surprise": 25}
 _2019 = _2014 | {"surprise": 28}
-_FIVE = same(_2019, _2014)
-_ALL = ClassSet({}, (_2019 | {"sadness": 4, "fear": 2}, _2014 | {"sadness": 7, "fear": 2}))
-_THREE = ClassSet(THREE, tuple({"negative": 90, "positive": 32, "surprise": n} for n in (28, 25)))
+_FIVE = only_labels(_2019, _2014)
+_ALL = every_label(_2019 | {"sadness": 4, "fear": 2}, _2014 | {"sadness": 7, "fear": 2})
+_THREE_2019 = {"negative": 90, "positive": 32, "surprise": 28}
+_THREE = ClassSet(THREE, (_THREE_2019, _THREE_2019 | {"surprise": 25}))
 
 
 def _clips(download: Download) -> list[Path]:

@@ -10,15 +10,21 @@ from mecore.datasets.benchmarks.annotations import (
     sheet_rows,
     subject_in,
 )
-from mecore.datasets.benchmarks.download import TREES, TREES_AND_TYPES, Benchmark, Download
+from mecore.datasets.benchmarks.download import (
+    TREES,
+    TREES_AND_TYPES,
+    TREES_RAW_FIRST,
+    Benchmark,
+    Download,
+)
 from mecore.datasets.benchmarks.joining import (
     Sources,
-    join_clips,
+    join_ranges,
     join_recordings,
     needed_sheets,
     origin_remark,
 )
-from mecore.datasets.classes import ClassSet, grouped
+from mecore.datasets.classes import ClassSet, every_label, grouped
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.recordings import MACRO, MICRO, Recordings
 
@@ -58,9 +64,8 @@ def _recordings(download: Download) -> list[Path]:
 
 def _clips_and_recordings(download: Download) -> list[Path]:
     clips = download.matching(r"spNO\.\d+_[a-m]_\d+")
-    return [clip for clip in clips if "depth" not in clip.parent.name.lower()] + _recordings(
-        download
-    )
+    colour_clips = [clip for clip in clips if "depth" not in clip.parent.name.lower()]
+    return colour_clips + _recordings(download)
 
 
 def load(download: Download) -> Dataset:
@@ -75,16 +80,17 @@ def load(download: Download) -> Dataset:
     sources = _sources(download, paths, TREES)
     annotations = _annotations(download, sheets[-1])
     for annotation in annotations:
+        # A clip's own folder is named after its onset, as the sheet has it or as it was mended.
         for onset in (annotation.row["onset"], annotation.onset):
             if sources.has(f"{annotation.source}:{onset}"):
                 annotation.source += f":{onset}"
-    return join_clips(_KIND, annotations, sources, [origin_remark(sources, sheets)], types=types)
+    return join_ranges(_KIND, annotations, sources, [origin_remark(sources, sheets)], types=types)
 
 
 def load_recordings(download: Download) -> Recordings:
     """The whole recordings."""
     sheets = download.sheets(_BOTH_TYPES_SHEET) or needed_sheets(download, _KIND, _SHEET)
-    sources = _sources(download, _recordings(download), TREES[::-1])
+    sources = _sources(download, _recordings(download), TREES_RAW_FIRST)
     annotations = _annotations(download, sheets[-1])
     remarks = [origin_remark(sources, sheets)]
     if not any(annotation.type == MACRO for annotation in annotations):
@@ -100,9 +106,8 @@ def _sources(download: Download, paths: list[Path], trees: tuple[str, ...]) -> S
 
 def _name(path: Path) -> str:
     """spNO.1/b for a recording, and spNO.1/b:166 for a clip."""
-    number, letter, onset = re.findall(r"spno\.(\d+)[_/]([a-m])_?(\d*)", path.as_posix().lower())[
-        -1
-    ]
+    matches = re.findall(r"spno\.(\d+)[_/]([a-m])_?(\d*)", path.as_posix().lower())
+    number, letter, onset = matches[-1]
     recording = f"{_SUBJECT.format(int(number))}/{letter}"
     return f"{recording}:{onset}" if onset else recording
 
@@ -153,13 +158,13 @@ BENCHMARK = Benchmark(
     _clips_and_recordings,
     load,
     {
-        "7": ClassSet({}, (_SEVEN,)),
+        "7": every_label(_SEVEN),
         "4": ClassSet(_THREE | {"others": "others"}, (_THREE_COUNTS | {"others": 161},)),
         "3": ClassSet(_THREE, (_THREE_COUNTS,)),
-        "all": ClassSet({}, (_SEVEN,)),
+        "all": every_label(_SEVEN),
         **objective_sets(15, 151, 234, 37, 47, 3, 373),
     },
-    TREES_AND_TYPES,
-    _SHEET,
-    load_recordings,
+    variants=TREES_AND_TYPES,
+    sheet_name=_SHEET,
+    load_recordings=load_recordings,
 )

@@ -8,15 +8,21 @@ from mecore.datasets.benchmarks.annotations import (
     read_annotation,
     subject_number,
 )
-from mecore.datasets.benchmarks.download import TREES, TREES_AND_TYPES, Benchmark, Download
+from mecore.datasets.benchmarks.download import (
+    TREES,
+    TREES_AND_TYPES,
+    TREES_RAW_FIRST,
+    Benchmark,
+    Download,
+)
 from mecore.datasets.benchmarks.joining import (
     Sources,
-    join_clips,
+    join_ranges,
     join_recordings,
     needed_sheets,
     origin_remark,
 )
-from mecore.datasets.classes import ClassSet, same
+from mecore.datasets.classes import ClassSet, every_label, only_labels
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.grids import grids
 from mecore.datasets.recordings import Recordings
@@ -43,7 +49,7 @@ _STIMULUS_CODES = {
 _CLIP = r"(disgust|anger|happy)\d_\d+"
 _RECORDING = r"\d\d_0[145]0\d[a-z]*"
 _THREE = {"negative": 21, "positive": 8, "surprise": 9}
-_ALL = ClassSet({}, (_THREE | {"others": 19},))
+_ALL = every_label(_THREE | {"others": 19})
 _SELF_REPORTS = {
     "disgust": 16,
     "happiness": 15,
@@ -79,13 +85,13 @@ def load(download: Download) -> Dataset:
         if sources.has(annotation.id):
             annotation.source = annotation.id
     remarks = [origin_remark(sources, sheets)]
-    return join_clips(_KIND, annotations, sources, remarks, types=download.expression_types())
+    return join_ranges(_KIND, annotations, sources, remarks, types=download.expression_types())
 
 
 def load_recordings(download: Download) -> Recordings:
     """The whole recordings."""
     sheets = needed_sheets(download, _KIND, _SHEET)
-    sources = _sources(download, _recordings(download), TREES[::-1])
+    sources = _sources(download, _recordings(download), TREES_RAW_FIRST)
     remarks = [origin_remark(sources, sheets)]
     return join_recordings(_KIND, _annotations(sheets[-1]), sources, remarks)
 
@@ -139,11 +145,11 @@ BENCHMARK = Benchmark(
     load,
     {
         "4": _ALL,
-        "3": same(_THREE),
+        "3": only_labels(_THREE),
         "all": _ALL,
-        "self-report": ClassSet({}, (_SELF_REPORTS,), "self-report"),
+        "self-report": ClassSet(published=(_SELF_REPORTS,), labelling="self-report"),
     },
-    TREES_AND_TYPES,
-    _SHEET,
-    load_recordings,
+    variants=TREES_AND_TYPES,
+    sheet_name=_SHEET,
+    load_recordings=load_recordings,
 )

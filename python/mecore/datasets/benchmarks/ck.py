@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mecore.datasets.benchmarks.download import Benchmark, Download
-from mecore.datasets.classes import ClassSet, same
+from mecore.datasets.classes import every_label, only_labels
 from mecore.datasets.dataset import Dataset, Entry, Note
 from mecore.io.clip import Clip
 from mecore.io.images import list_frames
@@ -19,7 +19,7 @@ _COUNTS = {
     "surprise": 83,
 }
 _LABELS = dict(enumerate(["neutral", *_COUNTS]))
-_ALL = ClassSet({}, (_COUNTS,))
+_ALL = every_label(_COUNTS)
 
 
 def _clips(download: Download) -> list[Path]:
@@ -45,16 +45,9 @@ def load(download: Download) -> Dataset:
             raise ValueError(f"{file}: expected one emotion code from 0 to 7") from None
         apex = max(list_frames(folders[name])) if name in folders else None
         clip = Clip(folders.get(name, tree.path / name), apex=apex)
+        subject = name.split("/")[0]
         entries.append(
-            Entry(
-                name,
-                clip,
-                label,
-                name.split("/")[0],
-                corpus="ck+",
-                cropped=tree.cropped,
-                cohort="ck+",
-            )
+            Entry(name, clip, label, subject, corpus="ck+", cropped=tree.cropped, cohort="ck+")
         )
     unlabelled = [Note(name, "it has no emotion label") for name in folders if name not in files]
     return Dataset(entries, "ck+", "ck+", left_out=unlabelled)
@@ -66,7 +59,7 @@ BENCHMARK = Benchmark(
     load,
     {
         "7": _ALL,
-        "6": same({label: count for label, count in _COUNTS.items() if label != "contempt"}),
+        "6": only_labels({label: count for label, count in _COUNTS.items() if label != "contempt"}),
         "all": _ALL,
         "se-3dpcanet": _ALL,
     },

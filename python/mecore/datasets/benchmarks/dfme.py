@@ -8,7 +8,7 @@ from pathlib import Path
 from mecore.datasets.benchmarks.annotations import read_annotation, sheet_rows, subject_in
 from mecore.datasets.benchmarks.download import TREES, Benchmark, Download
 from mecore.datasets.benchmarks.joining import Sources, join_clips, needed_sheets
-from mecore.datasets.classes import ClassSet, grouped
+from mecore.datasets.classes import ClassSet, every_label, grouped
 from mecore.datasets.dataset import Dataset
 
 _SUBJECT = "sub{:04}"
@@ -69,12 +69,12 @@ def _published() -> tuple[dict[str, int], ...]:
     return tuple(dict(zip(_EMOTIONS, counts, strict=True)) for counts in totals)
 
 
-_ALL = ClassSet({}, _published())
+_ALL = every_label(*_published())
 BENCHMARK = Benchmark(
     "dfme",
     _recognises,
     load,
     {"7": _ALL, "3": ClassSet(_THREE), "all": _ALL},
-    (*TREES, "testa", "testb"),
+    variants=(*TREES, "testa", "testb"),
     sheet_name=r"dfme|^(training|test[ab])_full",
 )

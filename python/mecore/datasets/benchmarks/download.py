@@ -19,6 +19,7 @@ from mecore.io.images import is_hidden, is_image
 # What the folders of each tree are called. The first tree that a download has is the default.
 _TREE_NAMES = {"cropped": "(?<!un)crop|preprocessed", "selected": "selected|me_clip", "raw": ""}
 TREES = tuple(_TREE_NAMES)
+TREES_RAW_FIRST = TREES[::-1]  # the order for whole recordings
 TREES_AND_TYPES = (*TREES, MICRO, MACRO, "both")
 _DEEPEST_LEVEL = 9
 # A download may hold millions of frames. So many names from each end of a folder tell what it is.
@@ -145,9 +146,9 @@ class Benchmark:
     """What mecore knows about one published dataset."""
 
     kind: str
-    recognises: Callable[[Download], object]
+    recognises: Callable[[Download], object]  # true if a download is of this dataset
     load: Callable[[Download], Dataset]
     class_sets: Mapping[str, ClassSet]  # the first is the default
     variants: tuple[str, ...] = TREES
-    sheet_name: str = ""  # a pattern
+    sheet_name: str = ""  # a pattern; empty for a dataset without a sheet
     load_recordings: Callable[[Download], Recordings] | None = None

@@ -8,7 +8,7 @@ from mecore.datasets.benchmarks.annotations import (
 )
 from mecore.datasets.benchmarks.download import Benchmark, Download
 from mecore.datasets.benchmarks.joining import Sources, join_clips, needed_sheets, origin_remark
-from mecore.datasets.classes import SEVERAL, ClassSet, same
+from mecore.datasets.classes import SEVERAL, ClassSet, every_label, only_labels
 from mecore.datasets.dataset import Dataset
 
 _FPS = 60
@@ -52,10 +52,10 @@ BENCHMARK = Benchmark(
     _recognises,
     load,
     {
-        SEVERAL: ClassSet({}, (_FIVE | _PAIRS,), several=True),
-        "5": same(_FIVE),
-        "3": same(_THREE),
-        "all": ClassSet({}, (_FIVE | _PAIRS,)),
+        SEVERAL: ClassSet(published=(_FIVE | _PAIRS,), several=True),
+        "5": only_labels(_FIVE),
+        "3": only_labels(_THREE),
+        "all": every_label(_FIVE | _PAIRS),
     },
     sheet_name=_SHEET,
 )

@@ -64,54 +64,43 @@ def origin_remark(sources: Sources, sheets: Sequence[Path]) -> str:
 
 
 def join_clips(
+    kind: str, annotations: Sequence[Annotation], sources: Sources, remarks: list[str]
+) -> Dataset:
+    """A clip for each annotation, where each has a folder of its own."""
+    _refuse_repeats(annotations)
+    data = _dataset(kind, annotations, sources, remarks, cohort=kind)
+    used = {annotation.source.casefold() for annotation in annotations}
+    unlisted = [path for name, path in sources.paths.items() if name not in used]
+    data.left_out += [
+        Note(sources.name_of(path), "the sheet has no row for it") for path in unlisted
+    ]
+    return data
+
+
+def join_ranges(
     kind: str,
     annotations: Sequence[Annotation],
     sources: Sources,
     remarks: list[str],
     *,
-    types: set[str] | None = None,
+    types: set[str],
     cohort: str = "",
 ) -> Dataset:
-    """A clip for each annotation.
+    """A clip for each annotation of these `types`, where the sheet is of long recordings.
 
-    `types` is given for a sheet of long recordings, and chooses among its expressions.
     `cohort` names another dataset whose people these are.
     """
-    data = Dataset([], kind, kind, remarks=remarks)
-    chosen = [each for each in annotations if types is None or each.type in types]
-    if len(chosen) < len(annotations):
-        data.remarks.append(
-            f"{len(annotations) - len(chosen)} of the sheet's {len(annotations)} expressions are "
-            "of the other type, micro or macro; the variant both includes them."
+    chosen = [each for each in annotations if each.type in types]
+    _refuse_repeats(chosen)
+    if n_others := len(annotations) - len(chosen):
+        remark = (
+            f"{n_others} of the sheet's {len(annotations)} expressions are of the other type, "
+            "micro or macro; the variant both includes them."
         )
-    first_rows: dict[str, Annotation] = {}
-    for annotation in chosen:
-        earlier = first_rows.setdefault(annotation.id, annotation)
-        if earlier is not annotation:
-            raise annotation.row.error(f"{annotation.id} is also at row {earlier.row.line}")
-        if types is not None and annotation.span is None:
-            data.left_out.append(Note(annotation.id, annotation.no_range()))
-            continue
-        entry = Entry(
-            annotation.id,
-            _clip(annotation, sources),
-            annotation.label or annotation.type,
-            annotation.subject,
-            corpus=kind,
-            cropped=sources.tree.cropped,
-            cohort=cohort or kind,
-            other_labels=annotation.other_labels,
-            units=annotation.units,
-        )
-        data.entries.append(entry)
-        data.repairs += [Note(annotation.id, text) for text in annotation.notes]
-    if unlabelled := sum(not annotation.label for annotation in chosen):
-        data.remarks.append(f"{unlabelled} clips have no emotion, so their label is their type.")
-
-    if types is None:
-        used = {annotation.source.casefold() for annotation in annotations}
-        unlisted = [path for name, path in sources.paths.items() if name not in used]
-        data.left_out += [Note(sources.name_of(p), "the sheet has no row for it") for p in unlisted]
+        remarks = [*remarks, remark]
+    with_range = [each for each in chosen if each.span]
+    data = _dataset(kind, with_range, sources, remarks, cohort or kind)
+    data.left_out += [Note(each.id, each.no_range()) for each in chosen if not each.span]
     return data
 
 
@@ -145,6 +134,37 @@ def join_recordings(
         data.remarks.append(
             f"{empty} recordings have no annotation, so any event in them is false."
         )
+    return data
+
+
+def _refuse_repeats(annotations: Sequence[Annotation]) -> None:
+    by_id: dict[str, Annotation] = {}
+    for annotation in annotations:
+        earlier = by_id.setdefault(annotation.id, annotation)
+        if earlier is not annotation:
+            raise annotation.row.error(f"{annotation.id} is also at row {earlier.row.line}")
+
+
+def _dataset(
+    kind: str, annotations: Sequence[Annotation], sources: Sources, remarks: list[str], cohort: str
+) -> Dataset:
+    data = Dataset([], kind, kind, remarks=remarks)
+    for annotation in annotations:
+        entry = Entry(
+            annotation.id,
+            _clip(annotation, sources),
+            annotation.label or annotation.type,
+            annotation.subject,
+            corpus=kind,
+            cropped=sources.tree.cropped,
+            cohort=cohort,
+            other_labels=annotation.other_labels,
+            units=annotation.units,
+        )
+        data.entries.append(entry)
+        data.repairs += [Note(annotation.id, text) for text in annotation.notes]
+    if unlabelled := sum(not annotation.label for annotation in annotations):
+        data.remarks.append(f"{unlabelled} clips have no emotion, so their label is their type.")
     return data
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mecore.datasets.benchmarks import casme2, samm, smic
 from mecore.datasets.benchmarks.annotations import subject_number
 from mecore.datasets.benchmarks.download import Benchmark, Download
-from mecore.datasets.classes import ClassSet
+from mecore.datasets.classes import every_label
 from mecore.datasets.dataset import Dataset, Entry, Note
 from mecore.datasets.grids import grids
 from mecore.io.clip import Clip
@@ -29,7 +29,7 @@ _PARTS = {
 }
 # The official list omits two clips, and follows the 2014 labels, in which three more are sadness.
 _OMITTED = ("sub04/EP12_01f", "sub05/EP09_05f", "sub24/EP07_01", "sub24/EP07_04f", "sub24/EP10_03")
-_ALL = ClassSet({}, ({"negative": 250, "positive": 109, "surprise": 83},))
+_ALL = every_label({"negative": 250, "positive": 109, "surprise": 83})
 
 
 def _holds_all(download: Download) -> bool:

@@ -5,7 +5,7 @@ import re
 from mecore.datasets.benchmarks.annotations import Annotation, read_annotation, sheet_rows
 from mecore.datasets.benchmarks.download import Benchmark, Download
 from mecore.datasets.benchmarks.joining import Sources, join_clips, needed_sheets, origin_remark
-from mecore.datasets.classes import ClassSet, grouped, same
+from mecore.datasets.classes import ClassSet, every_label, grouped, only_labels
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.repairs import frame_numbers
 
@@ -13,7 +13,7 @@ _FPS = 90
 _SHEET = r"mmew.?micro"
 _CLIP = r"(S\d\d)-\d\d-\d{3}"
 _SIX = {"happiness": 36, "surprise": 89, "disgust": 72, "fear": 16, "sadness": 13, "anger": 8}
-_ALL = ClassSet({}, (_SIX | {"others": 66},))
+_ALL = every_label(_SIX | {"others": 66})
 _THREE = grouped(negative="disgust fear sadness anger", positive="happiness", surprise="surprise")
 
 
@@ -58,7 +58,7 @@ BENCHMARK = Benchmark(
     load,
     {
         "7": _ALL,
-        "6": same(_SIX),
+        "6": only_labels(_SIX),
         "3": ClassSet(_THREE, ({"negative": 109, "positive": 36, "surprise": 89},)),
         "all": _ALL,
     },

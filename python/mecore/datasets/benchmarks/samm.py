@@ -18,7 +18,7 @@ from mecore.datasets.benchmarks.joining import (
     needed_sheets,
     origin_remark,
 )
-from mecore.datasets.classes import ClassSet, grouped, same
+from mecore.datasets.classes import ClassSet, every_label, grouped, only_labels
 from mecore.datasets.dataset import Dataset
 from mecore.datasets.sheets import Row
 from mecore.datasets.units import Units
@@ -32,11 +32,12 @@ THREE = grouped(
 _FIVE = {"anger": 57, "happiness": 26, "other": 26, "surprise": 15, "contempt": 12}
 # The Enhanced LCBP paper uses objective classes I to V, under these names.
 _ELCBP = {"happiness": 24, "surprise": 13, "anger": 20, "disgust": 8, "sadness": 3}
+_ELCBP_NAMES = dict(zip(OBJECTIVE_CLASSES[:5], _ELCBP, strict=True))
 CLASS_SETS = {
-    "5": same(_FIVE),
+    "5": only_labels(_FIVE),
     "3": ClassSet(THREE, ({"negative": 92, "positive": 26, "surprise": 15},)),
-    "all": ClassSet({}, (_FIVE | {"disgust": 9, "fear": 8, "sadness": 6},)),
-    "elcbp": ClassSet(dict(zip(OBJECTIVE_CLASSES, _ELCBP, strict=False)), (_ELCBP,), "objective"),
+    "all": every_label(_FIVE | {"disgust": 9, "fear": 8, "sadness": 6}),
+    "elcbp": ClassSet(_ELCBP_NAMES, (_ELCBP,), labelling="objective"),
     **objective_sets(24, 13, 20, 8, 3, 7, 84),
 }
 # Five cells offer a choice, such as "L12 or L14". CD6ME's authors ruled out these units.

@@ -4,10 +4,16 @@ from pathlib import Path
 
 from mecore.datasets.benchmarks import samm
 from mecore.datasets.benchmarks.annotations import Annotation, sheet_rows
-from mecore.datasets.benchmarks.download import TREES, TREES_AND_TYPES, Benchmark, Download
+from mecore.datasets.benchmarks.download import (
+    TREES,
+    TREES_AND_TYPES,
+    TREES_RAW_FIRST,
+    Benchmark,
+    Download,
+)
 from mecore.datasets.benchmarks.joining import (
     Sources,
-    join_clips,
+    join_ranges,
     join_recordings,
     needed_sheets,
     origin_remark,
@@ -31,12 +37,12 @@ def load(download: Download) -> Dataset:
     """The expressions as clips. The people are SAMM's."""
     annotations, sources, remarks = _read(download, TREES)
     types = download.expression_types()
-    return join_clips(_KIND, annotations, sources, remarks, types=types, cohort="samm")
+    return join_ranges(_KIND, annotations, sources, remarks, types=types, cohort="samm")
 
 
 def load_recordings(download: Download) -> Recordings:
     """The whole recordings."""
-    return join_recordings(_KIND, *_read(download, TREES[::-1]))
+    return join_recordings(_KIND, *_read(download, TREES_RAW_FIRST))
 
 
 def _read(
@@ -73,7 +79,7 @@ BENCHMARK = Benchmark(
     _recognises,
     load,
     {"all": samm.CLASS_SETS["all"], **samm.CLASS_SETS},
-    TREES_AND_TYPES,
-    _SHEET,
-    load_recordings,
+    variants=TREES_AND_TYPES,
+    sheet_name=_SHEET,
+    load_recordings=load_recordings,
 )

@@ -5,18 +5,15 @@ from pathlib import Path
 
 from mecore.datasets.benchmarks.annotations import subject_number
 from mecore.datasets.benchmarks.download import Benchmark, Download
-from mecore.datasets.classes import ClassSet
+from mecore.datasets.classes import every_label
 from mecore.datasets.dataset import Dataset, Entry
 from mecore.io.clip import Clip
 
 _FPS = {"hs": 100, "vis": 25, "nir": 25}
-_ALL = ClassSet(
-    {},
-    (
-        {"negative": 70, "positive": 51, "surprise": 43},
-        {"negative": 24, "positive": 28, "surprise": 19},
-        {"negative": 23, "positive": 28, "surprise": 20},
-    ),
+_ALL = every_label(
+    {"negative": 70, "positive": 51, "surprise": 43},
+    {"negative": 24, "positive": 28, "surprise": 19},
+    {"negative": 23, "positive": 28, "surprise": 20},
 )
 _FOLDERS_ABOVE_CLIP = 3  # subject, micro and label
 
@@ -39,7 +36,8 @@ def load(download: Download) -> Dataset:
     entries = []
     # An empty clip folder is listed too, so that it is reported.
     for folder in download.folders:
-        if tree.path not in folder.parents[_FOLDERS_ABOVE_CLIP : _FOLDERS_ABOVE_CLIP + 1]:
+        lies_at_depth_of_clips = len(folder.parts) == len(tree.path.parts) + _FOLDERS_ABOVE_CLIP + 1
+        if not (lies_at_depth_of_clips and folder.is_relative_to(tree.path)):
             continue
         subject_folder, type_folder, label, name = folder.relative_to(tree.path).parts
         if type_folder.lower() != "micro":
@@ -57,5 +55,5 @@ BENCHMARK = Benchmark(
     _clips,
     load,
     dict.fromkeys(("3", "all", "elcbp", "ildnp-phog"), _ALL),
-    ("cropped", "raw", *_FPS),
+    variants=("cropped", "raw", *_FPS),
 )

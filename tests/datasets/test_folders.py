@@ -4,7 +4,7 @@ import pytest
 
 import mecore
 from made_up import noise, write_frames
-from mecore.evaluation.protocols import check_strangers, plan
+from mecore.evaluation.protocols import check_strangers, plan_folds
 
 
 def tree(root, *folders):
@@ -46,7 +46,7 @@ def test_spellings_of_folders(tmp_path):
 def test_a_split_without_subjects(tmp_path):
     data = mecore.load_dataset(tree(tmp_path, "Train", "val", "test_set"))
     assert (data.protocol, data.subjects, data.classes.tolist()) == ("split", None, ["x", "y"])
-    ((fit, test),) = plan(data, None, 0).folds
+    ((fit, test),) = plan_folds(data, None, 0).folds
     assert data.ids[fit].tolist() == ["Train/x/take", "Train/y/take"]
     assert data.ids[test].tolist() == ["test_set/x/take", "test_set/y/take"]
 
@@ -55,7 +55,7 @@ def test_a_split_with_subjects(tmp_path):
     data = mecore.load_dataset(tree(tmp_path, "train/01", "train/02", "test/1"))
     assert (data.protocol, set(data.subjects)) == ("split", {"01", "02"})
     with pytest.raises(ValueError, match="both sides"):
-        plan(data, None, 0)
+        plan_folds(data, None, 0)
 
 
 def test_people_may_be_called_val_and_dev(tmp_path):

@@ -12,7 +12,7 @@ import mecore
 from made_up import noise, write_csv, write_frames
 from mecore.datasets.loading_recordings import load_recordings
 from mecore.datasets.recordings import Expression
-from mecore.evaluation.protocols import check_strangers, plan, with_classes_of
+from mecore.evaluation.protocols import check_strangers, plan_folds, with_classes_of
 
 
 @pytest.fixture(scope="module")
@@ -320,7 +320,7 @@ def test_dfme(tmp_path, frames):
     write_part("training", ["anger", "fear"], 1)
     write_part("testA", ["anger"], 50)
     split = mecore.load_dataset(tmp_path, variant="testa")
-    ((fit, test),) = plan(split, None, 0).folds
+    ((fit, test),) = plan_folds(split, None, 0).folds
     assert (len(fit), split.ids[test].tolist()) == (2, ["sub0050/sub0050_00"])
 
 
@@ -365,7 +365,7 @@ def test_combined_benchmarks_take_the_classes_that_they_share(pair):
     assert data.ids[[0, -1]].tolist() == ["casme2/sub06/EP01", "samm/007/007_6_1"]
     assert data.labels.tolist() == ["negative", "positive"] * 2
     assert data.subjects.tolist() == ["casme2/sub06", "casme2/sub06", "samm/006", "samm/007"]
-    assert plan(data, "cross-dataset", 0).names == ["casme2", "samm"]
+    assert plan_folds(data, "cross-dataset", 0).names == ["casme2", "samm"]
     merged = mecore.load_dataset(pair, classes={"others": "rest", "other": "rest"})
     assert merged.labels.tolist() == ["rest", "rest"]
     with pytest.raises(ValueError, match="listed twice"):
@@ -377,13 +377,13 @@ def test_megc2018(pair):
     assert data.labels.tolist() == ["III", "I", "III", "III", "I"]
     loaded = mecore.load_dataset([mecore.load_dataset(root) for root in pair])
     assert with_classes_of("megc2018-cde", loaded).ids.tolist() == data.ids.tolist()
-    holdout = plan(data, "megc2018-hde", 0)
+    holdout = plan_folds(data, "megc2018-hde", 0)
     assert [test.tolist() for _, test in holdout.folds] == [[0, 1, 2], [3, 4]]
     assert "casme2 has 3 clips, not 185" in holdout.notes[0]
-    assert len(plan(data, "megc2018-cde", 0).folds) == 4
+    assert len(plan_folds(data, "megc2018-cde", 0).folds) == 4
     for chosen in (mecore.load_dataset(pair, classes=3), mecore.load_dataset(pair)[1:]):
         with pytest.raises(ValueError, match="--classes objective"):
-            plan(with_classes_of("megc2018-cde", chosen), "megc2018-cde", 0)
+            plan_folds(with_classes_of("megc2018-cde", chosen), "megc2018-cde", 0)
 
 
 def test_cd6me_on_two_datasets(pair):
@@ -400,16 +400,16 @@ def test_cd6me_on_two_datasets(pair):
     }
     assert data.left_out == [("casme2/sub07/EP01", "its action units are marked as unknown")]
     assert any("AU38, AU43" in remark for remark in data.remarks)
-    assert "2 of CD6ME's six datasets" in plan(data, "cd6me", 0).notes[-1]
+    assert "2 of CD6ME's six datasets" in plan_folds(data, "cd6me", 0).notes[-1]
 
 
 def test_a_person_in_two_datasets_is_kept_together(pair, tmp_path, frames):
     long_videos = write_samm_long(tmp_path / "long", frames)
     data = mecore.load_dataset([pair[1], long_videos], classes="aus")
     assert data.subjects.tolist() == ["006", "007", "009", "037", "006"]
-    folds = plan(data, "cross-dataset", 0)
+    folds = plan_folds(data, "cross-dataset", 0)
     assert [fit.tolist() for fit, _ in folds.folds] == [[3], [1, 2]]
     assert len(folds.notes) == 2
-    np.testing.assert_array_equal(plan(data, "loso", 0).folds[0][1], [0, 4])
+    np.testing.assert_array_equal(plan_folds(data, "loso", 0).folds[0][1], [0, 4])
     with pytest.raises(ValueError, match="samm 006"):
         check_strangers(mecore.load_dataset(pair[1]), mecore.load_dataset(long_videos))

@@ -6,7 +6,7 @@ import pytest
 import mecore
 from made_up import noise, write_csv
 from mecore.datasets.demo import demo_action_units
-from mecore.evaluation.protocols import plan
+from mecore.evaluation.protocols import plan_folds
 
 
 def load(folder, column, cells, subjects="abcdef", name="t.csv", **options):
@@ -85,7 +85,7 @@ def test_a_matrix_from_python():
 def test_folds_test_each_clip_once(protocol):
     data = demo_action_units(4, 6, size=16)
     assert set(data.labels.sum(axis=1)) == {1, 2}
-    tests = [test for _, test in plan(data, protocol, 0).folds]
+    tests = [test for _, test in plan_folds(data, protocol, 0).folds]
     assert sorted(np.concatenate(tests)) == list(range(24))
 
 
@@ -97,4 +97,4 @@ def test_own_tables_combined(tmp_path):
     assert data.subjects.tolist() == ["01", "2", "01", "3", "3"]
     assert data.classes.tolist() == ["bored", "happy", "sad"]
     assert "count as one person: 01" in " ".join(data.remarks) and "bored" in data.remarks[-1]
-    assert [fit.tolist() for fit, _ in plan(data, "cross-dataset", 0).folds] == [[3, 4], [1]]
+    assert [fit.tolist() for fit, _ in plan_folds(data, "cross-dataset", 0).folds] == [[3, 4], [1]]

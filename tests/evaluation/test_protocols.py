@@ -5,7 +5,7 @@ import pytest
 
 import mecore
 from made_up import SMALL, demo
-from mecore.evaluation.protocols import plan
+from mecore.evaluation.protocols import plan_folds
 
 
 def with_splits(data, splits):
@@ -17,7 +17,7 @@ def with_splits(data, splits):
 @pytest.mark.parametrize(("protocol", "count"), [("loso", 6), ("3-fold", 3), ("kfold", 5)])
 def test_folds_by_subject_test_each_clip_once(protocol, count):
     data = demo(6, 3)
-    folds = plan(data, protocol, 0).folds
+    folds = plan_folds(data, protocol, 0).folds
     assert len(folds) == count and sorted(np.concatenate([test for _, test in folds])) == list(
         range(72)
     )
@@ -35,11 +35,14 @@ def test_the_papers_random_splits(protocol, each):
 
 def test_a_given_split_that_mixes_subjects_must_be_asked_for():
     data = demo()
-    assert len(plan(with_splits(data, ["train"] * 24 + ["test"] * 8), "split", 0).folds[0][1]) == 8
+    assert (
+        len(plan_folds(with_splits(data, ["train"] * 24 + ["test"] * 8), "split", 0).folds[0][1])
+        == 8
+    )
     mixed = with_splits(data, ["train", "test"] * 16)
     with pytest.raises(ValueError, match="split-mixed"):
-        plan(mixed, "split", 0)
-    assert plan(mixed, "split-mixed", 0).mixed
+        plan_folds(mixed, "split", 0)
+    assert plan_folds(mixed, "split-mixed", 0).mixed
 
 
 def test_from_one_dataset_to_another():
@@ -104,4 +107,4 @@ def test_a_sweep_has_a_row_for_each_value_and_tuning_has_one():
 )
 def test_too_many_folds_are_refused_at_once(protocol):
     with pytest.raises(ValueError, match="fold"):
-        plan(demo(), protocol, 0)
+        plan_folds(demo(), protocol, 0)

@@ -14,7 +14,7 @@ from made_up import write_frames
 from mecore.datasets.recordings import Expression, Recording
 from mecore.evaluation import spotting_search
 from mecore.evaluation.spotting_matching import Match, counted, match, threshold_for
-from mecore.evaluation.spotting_search import Spotted
+from mecore.evaluation.spotting_search import SpottedEvent
 from mecore.io import stills
 from mecore.spotting.scoring import SpottingScore
 
@@ -62,7 +62,7 @@ def unlabelled(data, count=None):
 
 
 def event(onset, offset, type_="micro"):
-    return Spotted(onset, onset + 1, offset, type_, 1.0, "brows", "brow raise")
+    return SpottedEvent(onset, onset + 1, offset, type_, 1.0, "brows", "brow raise")
 
 
 def test_a_hit_needs_half_the_frames_its_type_and_an_interval_of_its_own():
@@ -120,7 +120,7 @@ def test_the_events_are_those_of_spot_and_an_empty_recording_counts(monkeypatch)
 
     events = mecore.spot(second.clip, threshold=1.2, max_duration=4)
     own = [each.event for each in result.matches if each.recording == second.id]
-    assert [each[:4] for each in own] == [Spotted.of(each)[:4] for each in events] != []
+    assert [each[:4] for each in own] == [SpottedEvent.of(each)[:4] for each in events] != []
     assert result.per_subject["s02"]["overall"] == SpottingScore(0, len(events), 0)
     assert result.scores["overall"] == SpottingScore(len(first.intervals), len(events), 0)
     assert "out of view in a part of s02/1" in " ".join(result.notes)

@@ -37,10 +37,11 @@ def evaluate(
         or "features", and `classifier=` puts one on the features of a named method.
         A `Recognizer` brings its own settings.
     protocol : str, optional
-        "loso" by default, "5-fold" by subject, or the dataset's "split". "cross-dataset" leaves out
-        one of several datasets at a time. "megc2018-hde", "megc2018-cde", "megc2019" and "cd6me"
-        are published ones, and bring their classes. "random-third", "random-quarter",
-        "random-5-fold" and "split-mixed" let subjects appear on both sides.
+        By default the dataset's own, which is usually "loso". "5-fold" has folds of whole subjects,
+        "split" is the dataset's split, and "cross-dataset" leaves out one of several datasets at a
+        time. "megc2018-hde", "megc2018-cde", "megc2019" and "cd6me" are published ones, and bring
+        their classes. "random-third", "random-quarter", "random-5-fold" and "split-mixed" let
+        subjects appear on both sides.
     name : str, optional
         What the result calls the method.
     **options
@@ -130,9 +131,10 @@ def evaluate_all(
     >>> [result.method for result in results]
     ['lbp-top (grid=1)', 'lbp-top (grid=2)']
     """
-    is_named = isinstance(methods, Mapping)
-    given = list(methods.values()) if isinstance(methods, Mapping) else listed(methods)
-    rows = resolve_all(methods if is_named else given, settings, tune, sweep)
+    if not isinstance(methods, Mapping):
+        methods = listed(methods)
+    rows = resolve_all(methods, settings, tune, sweep)
+    given = methods.values() if isinstance(methods, Mapping) else methods
     # A Recognizer that keeps faces out of the cache does so here too.
     cache = cache and all(getattr(method, "cache", True) for method in given)
     study = Study(

@@ -44,7 +44,7 @@ class KeptFolds:
         if not run.cache or FoldCache().limit <= 0:
             return cls()
         learners = [variant.learner for _, variant in method.variants()]
-        libraries = sorted({"scipy"}.union(*(learner.libraries for learner in learners)))
+        libraries = sorted({"scipy", *(name for each in learners for name in each.libraries)})
         versions = [platform.python_version(), _core.target(), *map(version, libraries)]
         try:
             key = fingerprint(replace(method, name=""), code_version(), versions)
@@ -85,7 +85,9 @@ class KeptFolds:
         keys = [fingerprint(self.key, work.__name__, task) for task in tasks]
         outcomes = {key: self._read(arrays) for key in keys if (arrays := self._cache.get(key))}
 
-        pending = [pair for pair in zip(keys, tasks, strict=True) if pair[0] not in outcomes]
+        pending = [
+            (key, task) for key, task in zip(keys, tasks, strict=True) if key not in outcomes
+        ]
         for position, outcome in spread(_work_and_keep, pending, self, work, *shared, **options):
             key, _ = pending[position]
             self.keep(key, outcome)

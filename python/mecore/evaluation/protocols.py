@@ -36,10 +36,11 @@ MIXED = (
     "method does on new people."
 )
 _DEFAULT_FOLDS = 5
+_STATED_FOLDS = re.compile(r"(\d+)-?fold$")
 _TEST_SHARES = {"random-third": 1 / 3, "random-quarter": 1 / 4}
 # The classes that are part of a published protocol.
 _CLASSES_OF = {"megc2018-hde": "objective", "megc2018-cde": "objective", "cd6me": "aus"}
-# Its datasets, with their numbers of clips.
+# Each published protocol's datasets, with their numbers of clips.
 _MEGC2018_CLIPS = {"casme2": 185, "samm": 68}
 _CD6ME_CLIPS = {"casme": 189, "casme2": 256, "samm": 159, "4dme": 267, "mmew": 300, "casme3": 860}
 
@@ -69,10 +70,10 @@ def with_classes_of(protocol: str | None, data: Dataset) -> Dataset:
     return data.reopen(classes=classes)
 
 
-def plan(data: Dataset, protocol: str | None, seed: int) -> Plan:
+def plan_folds(data: Dataset, protocol: str | None, seed: int) -> Plan:
     """The folds. `protocol` may give their number, as in "10-fold" and "random-10-fold"."""
     name = str(protocol or data.protocol).lower()
-    kind = one_of("protocol", re.sub(r"\d+-?fold$", "kfold", name), PROTOCOLS)
+    kind = one_of("protocol", _STATED_FOLDS.sub("kfold", name), PROTOCOLS)
     if kind == "loso":
         return _leave_one_subject_out(data, name)
     if kind == "kfold":
@@ -208,19 +209,19 @@ def _megc2018(data: Dataset, name: str) -> Plan:
 def _cd6me(data: Dataset) -> Plan:
     if not data.multilabel:
         raise ValueError("the protocol cd6me needs action units (--classes aus)")
-    folds = _leave_one_dataset_out(data, "cd6me")
-    notes = folds.notes + _size_notes(data, "CD6ME", _CD6ME_CLIPS)
+    plan = _leave_one_dataset_out(data, "cd6me")
+    notes = plan.notes + _size_notes(data, "CD6ME", _CD6ME_CLIPS)
     not_comparable = "so these scores cannot be compared with published ones."
-    if missing := [corpus for corpus in _CD6ME_CLIPS if corpus not in folds.names]:
+    if missing := [corpus for corpus in _CD6ME_CLIPS if corpus not in plan.names]:
         notes.append(
             f"This run has {len(_CD6ME_CLIPS) - len(missing)} of CD6ME's six datasets and lacks "
             f"{', '.join(missing)}, {not_comparable}"
         )
-    if foreign := [corpus for corpus in folds.names if corpus not in _CD6ME_CLIPS]:
+    if foreign := [corpus for corpus in plan.names if corpus not in _CD6ME_CLIPS]:
         notes.append(f"CD6ME does not include {', '.join(foreign)}, {not_comparable}")
     if data.label_columns != CD6ME_UNITS:
         notes.append(f"The labels are not CD6ME's twelve action units, {not_comparable}")
-    return replace(folds, title="CD6ME (leave-one-dataset-out)", notes=notes)
+    return replace(plan, title="CD6ME (leave-one-dataset-out)", notes=notes)
 
 
 def _size_notes(data: Dataset, title: str, published: dict[str, int]) -> list[str]:
@@ -259,7 +260,7 @@ def _strata(data: Dataset) -> Indices:
 
 
 def _fold_count(name: str) -> int:
-    stated = re.search(r"(\d+)-?fold$", name)
+    stated = _STATED_FOLDS.search(name)
     count = int(stated[1]) if stated else _DEFAULT_FOLDS
     if not 2 <= count <= MOST_FOLDS:
         raise ValueError(f"protocol {name!r} needs at least two folds, and at most {MOST_FOLDS}")

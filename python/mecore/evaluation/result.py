@@ -92,9 +92,17 @@ class Result:
     ----------
     predictions : array of str (clips,)
     accuracy, uf1, uar, subject_accuracy : float
-    scores, intervals, per_class, per_subject, per_dataset : dict
+        UF1 is the mean F1 of the classes, and UAR their mean recall.
+    scores, intervals : dict
+        Each score, and its 95 % interval, by name.
+    per_class, per_subject, per_dataset : dict
+        The number of "clips" and the scores of each.
     confusion : array of int (classes, classes)
+        Rows are true classes, and columns predicted ones.
+    trivial : Result
+        That of always naming the most frequent class.
     warnings : list of str
+        What must stand beside the scores, such as "synthetic data".
 
     Examples
     --------

@@ -128,8 +128,9 @@ class _Study:
         by_type = [annotated_clips(data, type_) for type_ in TYPES]
         annotated = Dataset([entry for entries in by_type for entry in entries], data.name)
         if len(annotated) == 0:
+            # A recording that cannot be read loses its intervals, so that is the likelier cause.
             wholes = data.as_dataset()
-            drop_bad(wholes, find_bad(wholes.clips, range(len(data))), None)  # the likelier cause
+            drop_bad(wholes, find_bad(wholes.clips, range(len(data))), skip_bad=None)
             raise ValueError(f"{data.name} has no annotated interval, so nothing can be scored")
         if any(map(can_be_recognised, by_type)):
             self.method.check(annotated)
@@ -146,13 +147,13 @@ class _Study:
         data, findings = self._search(data)
         spotted = time.perf_counter()
 
-        first = self.criteria[0]
+        shared = self.criteria[0]  # all differ only in their threshold
         thresholds = [each.threshold for each in self.criteria]
-        settings = {"spotter": vars(first) | {"threshold": thresholds, "detector": self.detector}}
+        settings = {"spotter": vars(shared) | {"threshold": thresholds, "detector": self.detector}}
         folds: dict[str, dict[str, Any]] = {recording.subject: {} for recording in data}
         result = SpottingResult(data, [], folds, {}, settings=settings, seed=self.seed)
         coverages = {name: each.coverage for name, each in findings.items()}
-        result.notes = data_notes(data) + coverage_notes(data, coverages, first.max_duration)
+        result.notes = data_notes(data) + coverage_notes(data, coverages, shared.max_duration)
         for type_ in TYPES:
             self._add_type(result, type_, findings)
 

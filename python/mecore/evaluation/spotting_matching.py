@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import log
 
 from mecore.datasets.recordings import Expression, Recording
-from mecore.evaluation.spotting_search import Spotted
+from mecore.evaluation.spotting_search import SpottedEvent
 from mecore.spotting.finding import Criteria
 from mecore.spotting.scoring import SpottingScore, matched_pairs
 
@@ -23,7 +23,7 @@ class Match:
     recording: str
     subject: str
     type: str
-    event: Spotted | None
+    event: SpottedEvent | None
     interval: Expression | None
     prediction: str = ""  # the recogniser's class, for a hit on a labelled interval
 
@@ -45,13 +45,13 @@ class Match:
         return self.interval.label if self.interval else ""
 
 
-def match(recording: Recording, events: Sequence[Spotted], type_: str) -> list[Match]:
+def match(recording: Recording, events: Sequence[SpottedEvent], type_: str) -> list[Match]:
     """Every event and every interval of one type, each in exactly one match."""
     spotted = [event for event in events if event.type == type_]
     true = [interval for interval in recording.intervals if interval.type == type_]
     partners = matched_pairs(_ranges(spotted), _ranges(true), _LEAST_IOU, frames=True)
     found = set(partners.values())
-    sides: list[tuple[Spotted | None, Expression | None]] = [
+    sides: list[tuple[SpottedEvent | None, Expression | None]] = [
         (event, true[partners[place]] if place in partners else None)
         for place, event in enumerate(spotted)
     ]
@@ -75,5 +75,5 @@ def threshold_for(subject: str, scores: Mapping[float, Mapping[str, SpottingScor
     return max(scores, key=merit)
 
 
-def _ranges(items: Sequence[Spotted | Expression]) -> list[tuple[int, int]]:
+def _ranges(items: Sequence[SpottedEvent | Expression]) -> list[tuple[int, int]]:
     return [(item.onset, item.offset) for item in items]

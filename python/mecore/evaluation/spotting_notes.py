@@ -97,7 +97,8 @@ def threshold_notes(
 
 def _is_unseen(interval: Expression, coverage: Coverage) -> bool:
     return not any(
-        first <= interval.offset and interval.onset <= last for first, last in coverage.views
+        first <= interval.offset and interval.onset <= last
+        for first, last in coverage.stretches_in_view
     )
 
 

@@ -16,7 +16,7 @@ from mecore.datasets.leaks import check_equal_features
 from mecore.datasets.recordings import Recording
 from mecore.evaluation.kept_folds import KeptFolds
 from mecore.evaluation.spotting_matching import Match
-from mecore.evaluation.spotting_search import Spotted
+from mecore.evaluation.spotting_search import SpottedEvent
 from mecore.evaluation.study import UNTUNED, run_folds
 from mecore.learning.arrays import Fold
 from mecore.pipeline.extraction import extract_features
@@ -29,7 +29,9 @@ from mecore.pipeline.training import Trainer
 class Recognised:
     """What the recognisers of one type of expression gave."""
 
-    predictions: dict[tuple[str, Spotted], str] = field(default_factory=dict)  # by recording, event
+    predictions: dict[tuple[str, SpottedEvent], str] = field(
+        default_factory=dict
+    )  # by recording, event
     chosen: dict[str, dict[str, Any]] = field(default_factory=dict)  # by tested subject
     notes: list[str] = field(default_factory=list)
 
@@ -99,7 +101,9 @@ def recognise(
         return recognised
     trainer = Trainer.of(method, features)
     kept = KeptFolds.of(method, run).on(trainer)
-    outcomes = run_folds(trainer, list(folds.values()), kept, run.title(method.name), False)
+    outcomes = run_folds(
+        trainer, list(folds.values()), kept, run.title(method.name), for_report=False
+    )
     classes: dict[str, str] = {}
     for (subject, (train, test)), outcome in zip(folds.items(), outcomes, strict=True):
         predictions = trainer.target.classes[outcome.decisions]

@@ -27,7 +27,7 @@ from mecore.spotting.spot import measured_pieces
 _BLOCK_MOMENTS = 2000  # of motion in one cache entry
 
 
-class Spotted(NamedTuple):
+class SpottedEvent(NamedTuple):
     """What a benchmark keeps of an `Event`. Frame numbers are inclusive."""
 
     onset: int
@@ -39,7 +39,7 @@ class Spotted(NamedTuple):
     movement: str
 
     @classmethod
-    def of(cls, event: Event) -> "Spotted":
+    def of(cls, event: Event) -> "SpottedEvent":
         """That of an event."""
         frames = event.start_frame, event.apex_frame, event.end_frame
         return cls(*frames, event.kind, event.score, event.region, event.movement)
@@ -54,7 +54,7 @@ class Coverage:
     n_frames: int = 0
     n_people: int = 0
     n_blocks: int = 0
-    views: list[list[int]] = field(default_factory=list)  # [first, last] frames with the face
+    stretches_in_view: list[list[int]] = field(default_factory=list)  # [first, last] frame of each
     seconds_in_view: float = 0.0
     damage: list[str] = field(default_factory=list)
 
@@ -64,7 +64,7 @@ class Findings:
     """The events of one recording at each threshold, without blinks."""
 
     coverage: Coverage
-    events: dict[float, list[Spotted]]
+    events: dict[float, list[SpottedEvent]]
 
 
 class Search:
@@ -105,7 +105,10 @@ class _NotCachedError(Exception):
 
 
 class _Store:
-    """One recording's entries in the feature cache. Without a key, it keeps nothing."""
+    """One recording's entries in the feature cache. Without a key, it keeps nothing.
+
+    An entry's name is "coverage", the number of a block of motion, or the `Criteria` of some events.
+    """
 
     def __init__(self, cache: FeatureCache, source: str | None, detector: str) -> None:
         self._cache = copy.copy(cache)  # each thread counts its own bytes
@@ -160,7 +163,7 @@ def _from_cache(store: _Store, criteria: Sequence[Criteria]) -> Findings:
     events = {}
     for each in criteria:
         with suppress(_NotCachedError):
-            events[each.threshold] = [Spotted(*values) for values in store.value(each)]
+            events[each.threshold] = [SpottedEvent(*values) for values in store.value(each)]
     if new := [each for each in criteria if each.threshold not in events]:
         entries = map(store.arrays, range(coverage.n_blocks))
         blocks = (Piece(Motion.from_arrays(each), bool(each["is_last"])) for each in entries)
@@ -197,23 +200,26 @@ def _in_blocks(pieces: Iterable[Piece]) -> Iterator[Piece]:
 
 def _stored(blocks: Iterable[Piece], store: _Store, coverage: Coverage) -> Iterator[Piece]:
     """Pass the blocks on, once they are in the cache and in the coverage."""
-    starts_a_view = True
+    starts_a_stretch = True
     for block in blocks:
         motion = block.motion
         store.put_arrays(coverage.n_blocks, vars(motion) | {"is_last": block.is_last})
         coverage.n_blocks += 1
         coverage.seconds_in_view += len(motion) / motion.rate
-        first = int(motion.numbers[0]) if starts_a_view else coverage.views.pop()[0]
-        coverage.views.append([first, int(motion.numbers[-1])])
-        starts_a_view = block.is_last
+        first, last = int(motion.numbers[0]), int(motion.numbers[-1])
+        if starts_a_stretch:
+            coverage.stretches_in_view.append([first, last])
+        else:
+            coverage.stretches_in_view[-1][1] = last
+        starts_a_stretch = block.is_last
         yield block
 
 
 def _find(
     blocks: Iterable[Piece], criteria: Sequence[Criteria], store: _Store
-) -> dict[float, list[Spotted]]:
+) -> dict[float, list[SpottedEvent]]:
     """The events that `spot` finds under each of the criteria. They are cached as well."""
-    found: dict[Criteria, list[Spotted]] = {each: [] for each in criteria}
+    found: dict[Criteria, list[SpottedEvent]] = {each: [] for each in criteria}
     finders: dict[Criteria, EventFinder] = {}
     for block in blocks:
         for each in criteria:
@@ -222,7 +228,7 @@ def _find(
             events = finders[each].extend(block.motion)
             if block.is_last:
                 events += finders.pop(each).finish()
-            found[each] += [Spotted.of(event) for event in events if not event.blink]
+            found[each] += [SpottedEvent.of(event) for event in events if not event.blink]
     for each, spotted in found.items():
         store.put_value(each, spotted)
     return {each.threshold: spotted for each, spotted in found.items()}

@@ -15,7 +15,7 @@ from mecore.datasets.dataset import Dataset, with_label_sets
 from mecore.datasets.leaks import check_equal_features, check_leaks
 from mecore.evaluation.kept_folds import KeptFolds
 from mecore.evaluation.label_result import result_type
-from mecore.evaluation.protocols import MIXED, Plan, check_strangers, plan
+from mecore.evaluation.protocols import MIXED, Plan, check_strangers, plan_folds
 from mecore.evaluation.result import Origin, Result
 from mecore.evaluation.statistics import shuffled_labels
 from mecore.learning.arrays import Fold, Indices, Matrix
@@ -93,7 +93,7 @@ class Study:
         whole("permutations", self.permutations, 0, _MOST_PERMUTATIONS)
         target_of(self.data)
         if self.test is None:
-            plan(self.data, self.protocol, self.seed)
+            plan_folds(self.data, self.protocol, self.seed)
         elif self.protocol or self.leak or self.permutations:
             raise ValueError("a second dataset to test on takes no protocol, leak or permutations")
         else:
@@ -110,29 +110,29 @@ class Study:
             # Skipping bad clips may have cost the training data a whole class.
             return [self._on_other_dataset(job, _in_classes_of(features.data, self.test))]
 
-        folds = plan(features.data, self.protocol, self.seed)
-        result = self._on_folds(job, folds)
+        plan = plan_folds(features.data, self.protocol, self.seed)
+        result = self._on_folds(job, plan)
         if self.permutations:
-            result.p_value = self._permutation_test(job, folds, result)
+            result.p_value = self._permutation_test(job, plan, result)
         if not self.leak:
             return [result]
-        mixed = self._on_folds(job, plan(features.data, "random-kfold", self.seed))
+        mixed = self._on_folds(job, plan_folds(features.data, "random-kfold", self.seed))
         mixed.method += " (subjects mixed)"
         return [result, mixed]
 
-    def _on_folds(self, job: _Job, folds: Plan) -> Result:
+    def _on_folds(self, job: _Job, plan: Plan) -> Result:
         title = self.run.title(job.method.name)
-        outcomes = run_folds(job.trainer, folds.folds, job.kept, title, self.for_report)
-        result = self._result(job, folds, job.features.data, _pooled(folds.folds, outcomes))
-        result.notes = job.features.notes(job.method) + folds.notes + _unscored_notes(result)
-        if folds.mixed:
+        outcomes = run_folds(job.trainer, plan.folds, job.kept, title, self.for_report)
+        result = self._result(job, plan, job.features.data, _pooled(plan.folds, outcomes))
+        result.notes = job.features.notes(job.method) + plan.notes + _unscored_notes(result)
+        if plan.mixed:
             result.notes.insert(0, MIXED)
         if any(outcome.lacked_inner_folds for outcome in outcomes):
             result.notes.append(UNTUNED)
-        for name, (train, test), outcome in zip(folds.names, folds.folds, outcomes, strict=True):
+        for name, (train, test), outcome in zip(plan.names, plan.folds, outcomes, strict=True):
             sizes = {"name": name, "n_train": len(train), "n_test": len(test)}
             result.folds.append(sizes | outcome.chosen)
-        self._add_traces(result, outcomes)
+        self._add_insight_and_reuse(result, outcomes)
         return result
 
     def _on_other_dataset(self, job: _Job, test: Dataset) -> Result:
@@ -145,17 +145,17 @@ class Study:
         (outcome,) = kept.gather(_test_model, [self.for_report], job, test, self.run)
 
         tested = test[np.isin(test.ids, outcome.tested_ids)]
-        folds = Plan("cross-dataset", f"trained on {training.name}", [], [])
+        plan = Plan("cross-dataset", f"trained on {training.name}", [], [])
         predicted = _Predicted(np.arange(len(tested)), outcome.probabilities, outcome.decisions)
-        result = self._result(job, folds, tested, predicted)
+        result = self._result(job, plan, tested, predicted)
         result.notes = [f"Training data: {note}" for note in job.features.notes(job.method)]
         result.notes += [*outcome.notes, *_unscored_notes(result)]
         sizes = {"name": test.name, "n_train": len(training), "n_test": len(tested)}
         result.folds = [sizes | outcome.chosen]
-        self._add_traces(result, [outcome])
+        self._add_insight_and_reuse(result, [outcome])
         return result
 
-    def _result(self, job: _Job, folds: Plan, data: Dataset, predicted: _Predicted) -> Result:
+    def _result(self, job: _Job, plan: Plan, data: Dataset, predicted: _Predicted) -> Result:
         """The result for some rows of `data`, without its notes and folds."""
         croppings = chain.from_iterable(job.features.decisions.values())
         shows_face = any(decision.cropping.shows_face for decision in croppings)
@@ -164,8 +164,8 @@ class Study:
             predicted.decisions,
             method=job.method.name,
             dataset=data.name,
-            protocol=folds.protocol,
-            title=folds.title,
+            protocol=plan.protocol,
+            title=plan.title,
             classes=job.trainer.target.classes,
             ids=data.ids[rows],
             labels=data.labels[rows],
@@ -173,13 +173,13 @@ class Study:
             corpora=np.array([entry.corpus for entry in data.entries])[rows],
             probabilities=predicted.probabilities,
             settings=job.method.recorded_settings(),
-            mixed=folds.mixed,
+            mixed=plan.mixed,
             seed=self.seed,
             origin=Origin(job.method, job.features.data, self.test, shows_face),
             synthetic=data.synthetic or self.data.synthetic,
         )
 
-    def _add_traces(self, result: Result, outcomes: Sequence[FoldResult]) -> None:
+    def _add_insight_and_reuse(self, result: Result, outcomes: Sequence[FoldResult]) -> None:
         """Record what the first fold's model relied on, and how many folds were not fitted now."""
         result.insight = outcomes[0].insight
         result.n_kept_folds = sum(outcome.is_reused for outcome in outcomes)
@@ -187,13 +187,13 @@ class Study:
             counts = f"{result.n_kept_folds} of {len(outcomes)} folds"
             self.run.say(f"{result.method}: {counts} come from an earlier run.")
 
-    def _permutation_test(self, job: _Job, folds: Plan, result: Result) -> float:
+    def _permutation_test(self, job: _Job, plan: Plan, result: Result) -> float:
         seeds = [(self.seed, repeat) for repeat in range(self.permutations)]
-        outcomes = job.kept.also(folds.folds).gather(
+        outcomes = job.kept.also(plan.folds).gather(
             _run_shuffled,
             seeds,
             job.trainer,
-            folds.folds,
+            plan.folds,
             title=self.run.title(f"{result.method}, shuffled"),
             heavy=job.trainer.is_heavy(len(seeds)),
         )

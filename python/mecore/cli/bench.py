@@ -92,7 +92,8 @@ def _score_recognition(arguments: Namespace) -> None:
     )
     if arguments.out:
         # Imported only now, since matplotlib is slow to load.
-        from mecore.report.folder import check_folder, write_report
+        from mecore.report.draft import check_folder
+        from mecore.report.folder import write_report
 
         check_folder(arguments.out, [study.data, study.test], arguments.overwrite)
 

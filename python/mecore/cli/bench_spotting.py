@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
     say(repr(data))
     if arguments.out:
         # Imported only now, since matplotlib is slow to load.
-        from mecore.report.folder import check_folder
+        from mecore.report.draft import check_folder
         from mecore.report.spotting import write_spotting_report
 
         check_folder(arguments.out, [data.as_dataset()], arguments.overwrite)

@@ -27,7 +27,8 @@ def run(arguments: Namespace) -> None:
     results = load_results(arguments.results, data=data)
     if arguments.out:
         # Imported only now, since matplotlib is slow to load.
-        from mecore.report.folder import check_folder, write_report
+        from mecore.report.draft import check_folder
+        from mecore.report.folder import write_report
 
         check_folder(arguments.out, [data], arguments.overwrite, files_read(arguments.results))
 

@@ -31,6 +31,7 @@ PROTOCOLS = (
     "split-mixed",
 )
 MOST_FOLDS = 1000
+LOSO_TITLE = "leave-one-subject-out (LOSO)"
 MIXED = (
     "Subjects appear on both sides of this split, so its scores flatter: they do not show how a "
     "method does on new people."
@@ -127,7 +128,7 @@ def _leave_one_subject_out(data: Dataset, name: str) -> Plan:
     subjects = _several_subjects(data)
     people = sorted(set(subjects.tolist()), key=natural)
     folds = [_holding_out(subjects == person) for person in people]
-    return Plan(name, "leave-one-subject-out (LOSO)", people, folds)
+    return Plan(name, LOSO_TITLE, people, folds)
 
 
 def _folds_by_subject(data: Dataset, name: str) -> Plan:

@@ -1,26 +1,19 @@
-"""The folder that a study leaves: records, tables, figures and one self-contained page."""
+"""The report of a study: records, tables, figures and one self-contained page."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mecore._checks import listed
-from mecore._files import PathLike, check_writable
-from mecore.datasets.dataset import Dataset
+from mecore._files import PathLike
 from mecore.evaluation.pairing import by_dataset
 from mecore.evaluation.result import Result
-from mecore.pipeline.outputs import check_outputs_of
+from mecore.report.draft import PAGE_FILE, check_folder, replaced_report
 from mecore.report.latex import latex_table
-from mecore.report.page import FIGURE_ENDINGS, Gallery, page
-from mecore.report.record import PREDICTIONS_FILE, RECORD_FILE, record, write_predictions
+from mecore.report.page import page
+from mecore.report.record import record, write_predictions
 from mecore.report.remarks import notes_of
 from mecore.report.score_tables import class_table, dataset_tables, score_names, side_by_side
 from mecore.report.tables import markdown_text
-
-PAGE_FILE = "report.html"
-_FILES = (RECORD_FILE, PREDICTIONS_FILE, "table.md", "table.tex", PAGE_FILE)
 
 Datasets = Sequence[Sequence[Result]]  # the results of each
 
@@ -48,6 +41,7 @@ def write_report(
         Whether an earlier report there may be replaced.
     faces : bool, default False
         Whether to show a clip before and after preparation. Most datasets' licences restrict that.
+        Results from `load_results` have no clip to show.
     scores : str or list of str, optional
         More columns for the table of scores: "subject-accuracy".
 
@@ -72,83 +66,33 @@ def write_report(
     folder = check_folder(folder, inputs, overwrite)
 
     with replaced_report(folder) as draft:
-        _write(datasets, draft, more_scores, faces)
+        facts = record(datasets)
+        draft.write_texts(
+            facts,
+            html=page(datasets, facts["results"], draft.gallery, more_scores, faces),
+            markdown=_markdown(datasets, more_scores),
+            latex=_latex(datasets, more_scores),
+        )
+        with draft.open_predictions() as file:
+            write_predictions(file, datasets)
     return folder / PAGE_FILE
 
 
-@contextmanager
-def replaced_report(folder: Path) -> Iterator[Path]:
-    """Gives a draft folder, whose files replace the earlier report once all are written."""
-    stale = _earlier_figures(folder)
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        draft = Path(name)
-        yield draft
-        for path in stale:
-            path.unlink(missing_ok=True)
-        (folder / "figures").mkdir(exist_ok=True)
-        for path in sorted(filter(Path.is_file, draft.rglob("*"))):
-            path.replace(folder / path.relative_to(draft))
-
-
-def check_folder(
-    folder: PathLike,
-    datasets: Iterable[Dataset | None],
-    overwrite: bool,
-    other_inputs: Iterable[Path] = (),
-) -> Path:
-    """The folder, once it is known that a report there harms neither inputs nor results."""
-    folder = Path(folder)
-    if folder.is_file():
-        raise NotADirectoryError(f"{folder} is a file; give a folder")
-    outputs = [folder / name for name in _FILES] + sorted(folder.glob("figures/*.*"))
-    given = [data for data in datasets if data is not None]
-    check_outputs_of(given, outputs, overwrite, other_inputs)
-    folder.mkdir(parents=True, exist_ok=True)
-    check_writable(outputs[0])
-    return folder
-
-
-def _earlier_figures(folder: Path) -> list[Path]:
-    """Above all, a face must not outlive the report that asked for it."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        names = json.loads((folder / RECORD_FILE).read_bytes())["figures"]
-        stems = [Path(name).name for name in names]
-        return [folder / "figures" / (stem + end) for stem in stems for end in FIGURE_ENDINGS]
-    return []
-
-
-def _write(datasets: Datasets, folder: Path, more_scores: Sequence[str], faces: bool) -> None:
-    gallery = Gallery(folder / "figures")
-    gallery.folder.mkdir()
-    facts = record(datasets)
-    html = page(datasets, facts["results"], gallery, more_scores, faces)
-    texts = {
-        RECORD_FILE: json.dumps(facts | {"figures": gallery.names}, indent=1, ensure_ascii=False),
-        "table.md": _markdown(datasets, more_scores),
-        "table.tex": _latex(datasets, more_scores),
-        PAGE_FILE: html,
-    }
-    for name, text in texts.items():
-        (folder / name).write_text(text + "\n", "utf-8", "backslashreplace")
-    with (folder / PREDICTIONS_FILE).open("wb") as file:
-        write_predictions(file, datasets)
-
-
-def _markdown(datasets: Datasets, more_scores: Sequence[str]) -> str:
+def _markdown(datasets: Datasets, more_scores: Sequence[str]) -> list[str]:
     paragraphs = []
     for results in datasets:
         paragraphs += [table.markdown() for table in dataset_tables(results, more_scores)]
         paragraphs += map(markdown_text, notes_of(results))
         paragraphs += [class_table(result).markdown() for result in results]
     paragraphs += [table.markdown() for table in side_by_side(datasets)]
-    return "\n\n".join(paragraphs)
+    return paragraphs
 
 
-def _latex(datasets: Datasets, more_scores: Sequence[str]) -> str:
+def _latex(datasets: Datasets, more_scores: Sequence[str]) -> list[str]:
     tables = []
     for results in datasets:
         scores, *others = dataset_tables(results, more_scores)
         tables.append(latex_table(scores, notes_of(results)))
         tables += map(latex_table, others)
     tables += map(latex_table, side_by_side(datasets))
-    return "\n\n".join(tables)
+    return tables

@@ -25,12 +25,14 @@ _LATIN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäå
 
 def latex_table(table: Table, notes: Sequence[str] = ()) -> str:
     """A table environment, with the best values in bold and the notes in small print below."""
+    label = re.sub(r"[^A-Za-z0-9]+", "-", table.label).strip("-").lower()
+    alignments = "l" + "r" * (len(table.header) - 1)
     lines = [
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{_text(table.caption)}}}",
-        rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', table.label).strip('-').lower()}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        rf"\label{{tab:{label}}}",
+        rf"\begin{{tabular}}{{{alignments}}}",
         r"\hline",
     ]
     if table.groups:

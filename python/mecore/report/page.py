@@ -14,6 +14,7 @@ from mecore.evaluation.pairing import comparable
 from mecore.evaluation.result import Result
 from mecore.report import figures
 from mecore.report.figures.models import weights_by_fold
+from mecore.report.figures.scores import subject_metric
 from mecore.report.remarks import headline, notes_of
 from mecore.report.score_tables import class_table, dataset_tables, mistake_table, side_by_side
 
@@ -96,7 +97,7 @@ def _overview(results: Sequence[Result], add: AddFigure, faces: bool) -> list[Pi
     caption = f"{first.score_titles['uf1']} of each method, with its 95 % interval."
     pictures = [add("methods", caption, figures.methods(results))]
     if first.subjects is not None:
-        caption = f"{first.score_titles[next(iter(first.scores))]} for each tested subject."
+        caption = f"{first.score_titles[subject_metric(first)]} for each tested subject."
         pictures.append(add("subjects", caption, figures.subjects(comparable(results))))
     if faces and first.origin:
         data = first.origin.data
@@ -149,9 +150,8 @@ def _provenances(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     for entry in entries:
         if entry["provenance"]:
             facts = entry["provenance"] | {"seed": entry["seed"]}
-            found.setdefault(repr(facts), facts | {"methods": []})["methods"].append(
-                entry["method"]
-            )
+            shared = found.setdefault(repr(facts), facts | {"methods": []})
+            shared["methods"].append(entry["method"])
     return list(found.values())
 
 

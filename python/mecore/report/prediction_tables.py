@@ -97,15 +97,21 @@ class LabelNames(ClassNames):
         pieces = _LABEL_SEPARATOR.split(cell(row, column))  # names and separators in turn
         codes = []
         while pieces:
-            for end in range(len(pieces), 0, -2):
-                code = self.find("".join(pieces[:end]).strip())
-                if code is not None:
-                    codes.append(code)
-                    break
-            if code is None and plain(pieces[0]).strip() not in ("", NO_LABEL):
+            n_pieces = self._longest_known_run(pieces)
+            name = "".join(pieces[:n_pieces]).strip()
+            if (code := self.find(name)) is not None:
+                codes.append(code)
+            elif plain(name) not in ("", NO_LABEL):
                 raise row.unreadable(column, f"holds other labels than {first_few(self.names, 12)}")
-            del pieces[: end + 1]
+            del pieces[: n_pieces + 1]  # with the separator that follows
         return codes
+
+    def _longest_known_run(self, pieces: Sequence[str]) -> int:
+        """How many of the first pieces make a known name; 1 if no run of them does."""
+        for n_pieces in range(len(pieces), 1, -2):
+            if self.find("".join(pieces[:n_pieces]).strip()) is not None:
+                return n_pieces
+        return 1
 
 
 def class_names_for(kind: type[Result], classes: Iterable[str]) -> ClassNames:

@@ -32,6 +32,7 @@ def record(datasets: Sequence[Sequence[Result]]) -> dict[str, Any]:
         for comparison, p_holm in paired_tests(group)
     ]
     first = results[0]
+    trivial_key = first.trivial.method.replace(" ", "_")  # majority_class, or always_yes
     return plain(
         {
             "format": FORMAT_VERSION,
@@ -41,7 +42,7 @@ def record(datasets: Sequence[Sequence[Result]]) -> dict[str, Any]:
             "notes": list(dict.fromkeys(note for result in results for note in result.notes)),
             **entries[0]["provenance"],
             "results": entries,
-            first.trivial.method.replace(" ", "_"): first.trivial.scores,
+            trivial_key: first.trivial.scores,
             "comparisons": comparisons,
         }
     )

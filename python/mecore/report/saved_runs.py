@@ -1,7 +1,8 @@
 """Reading the folder of a report again, of this release or an earlier one."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,21 @@ from numpy.typing import NDArray
 from mecore.datasets.names import label_key, person_key
 from mecore.datasets.sheets import Row
 from mecore.evaluation.label_result import RESULT_TYPES
-from mecore.evaluation.protocols import MIXED
+from mecore.evaluation.protocols import LOSO_TITLE, MIXED
 from mecore.evaluation.result import Result
 from mecore.report.prediction_tables import cell, class_names_for, read_predictions
 from mecore.report.record import FORMAT_VERSION, PREDICTIONS_FILE, RECORD_FILE
 
 _PROVENANCE_KEYS = ("data", "test_data", "versions", "instruction_set")
-_LEAVE_ONE_SUBJECT_OUT = "leave-one-subject-out (LOSO)"
+# The keys of an entry that are a result's fields as they stand.
+_FIELDS = (
+    *("method", "dataset", "protocol", "title", "folds", "settings", "notes", "seconds", "seed"),
+    *("p_value", "synthetic", "imported", "n_kept_folds", "provenance"),
+)
+_NEEDED_KEYS = (
+    *_FIELDS,
+    *("task", "classes", "confusion", "per_subject", "clips_by_corpus", "subjects_on_both_sides"),
+)
 
 
 def read_run(folder: Path) -> list[Result]:
@@ -49,34 +58,27 @@ def _entries(path: Path) -> list[dict[str, Any]]:
     """The record of each result, in today's format."""
     if not path.is_file():
         raise FileNotFoundError(f"{path.parent} is no folder of results: it has no {path.name}")
-    try:
-        record = json.loads(path.read_bytes())
-        is_of_spotting = "task" in record and record["task"] == "spotting"
+    with _damage_reported(path):
+        record = dict(json.loads(path.read_bytes()))
         is_newer = record["format"] > FORMAT_VERSION
-        entries = [] if is_of_spotting else record["results"]
-        if record["format"] == 1:
-            entries = [_from_format_1(entry, record) for entry in entries]
-        is_newer = is_newer or any(entry["task"] not in RESULT_TYPES for entry in entries)
-        if not is_newer:
-            entries = [{name: entry[name] for name in _NEEDED_KEYS} for entry in entries]
+    if record.get("task") == "spotting":
+        raise ValueError(f"{path} is of spotting; only results of recognition can be merged")
+    if not is_newer:
+        with _damage_reported(path):
+            entries = record["results"]
+            if record["format"] == 1:
+                entries = [_from_format_1(entry, record) for entry in entries]
+            if all(entry["task"] in RESULT_TYPES for entry in entries):
+                return [{name: entry[name] for name in _NEEDED_KEYS} for entry in entries]
+    raise ValueError(f"{path} is from a newer mecore. Upgrade mecore")
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (KeyError, TypeError, ValueError):
         raise ValueError(f"{path} is damaged, or is not a record of mecore") from None
-    if is_of_spotting:
-        raise ValueError(f"{path} is of spotting; only results of recognition can be merged")
-    if is_newer:
-        raise ValueError(f"{path} is from a newer mecore. Upgrade mecore")
-    return entries
-
-
-# The keys of an entry that are a result's fields as they stand.
-_FIELDS = (
-    *("method", "dataset", "protocol", "title", "folds", "settings", "notes", "seconds", "seed"),
-    *("p_value", "synthetic", "imported", "n_kept_folds", "provenance"),
-)
-_NEEDED_KEYS = (
-    *_FIELDS,
-    *("task", "classes", "confusion", "per_subject", "clips_by_corpus", "subjects_on_both_sides"),
-)
 
 
 def _from_format_1(entry: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,7 +90,7 @@ def _from_format_1(entry: Mapping[str, Any], record: Mapping[str, Any]) -> dict[
         notes.insert(0, MIXED)
     title = entry["protocol"]
     if title in ("loso", "megc2019"):
-        title = _LEAVE_ONE_SUBJECT_OUT
+        title = LOSO_TITLE
     elif "test_data" in record:
         title = f"trained on {record['data']['name']}"
     return {

@@ -7,7 +7,7 @@ from mecore._checks import listed, one_of
 from mecore.evaluation.pairing import comparable, paired_tests
 from mecore.evaluation.result import SCORE_TITLES, Result
 from mecore.report.remarks import headline, protocol_title, warnings_of
-from mecore.report.tables import Table
+from mecore.report.tables import Table, with_interval
 
 _SIDE_BY_SIDE_SCORES = ("uf1", "uar")  # as the field's challenges print them
 _ABSENT = "–"
@@ -30,12 +30,10 @@ def score_names(given: str | Iterable[str]) -> list[str]:
 
 def dataset_tables(results: Sequence[Result], more_scores: Sequence[str] = ()) -> list[Table]:
     """The tables of results that share a dataset. The first gives the scores."""
-    tables = [
-        _score_table(results, more_scores),
-        _label_table(results),
-        _slice_table(results),
-        _paired_table(results),
-    ]
+    tables = [_score_table(results, more_scores)]
+    if results[0].multilabel:
+        tables.append(_label_table(results))
+    tables += [_slice_table(results), _paired_table(results)]
     return [table for table in tables if table.rows]
 
 
@@ -53,7 +51,7 @@ def side_by_side(datasets: Sequence[Sequence[Result]]) -> list[Table]:
         for row, method in zip(rows, methods, strict=True):
             row.append(f"{values[method]:.3f}" if method in values else _ABSENT)
         rivals = {methods.index(method): values[method] for method in group.rivals}
-        best |= {(row, column) for row in _best_rows(rivals)}
+        best |= {(row, column) for row in _best_places(rivals)}
 
     about = [
         _caption(f"{results[0].dataset}: {protocol_title(results)}.", results)
@@ -76,7 +74,7 @@ def class_table(result: Result) -> Table:
     for name, each in result.per_class.items():
         scores = [f"{each[key]:.3f}" for key in ("precision", "recall", "f1")]
         if name in result.class_intervals:
-            scores[-1] = _with_interval(each["f1"], result.class_intervals[name])
+            scores[-1] = with_interval(each["f1"], result.class_intervals[name])
         rows.append([name, str(each["clips"]), *scores])
     caption = _caption(f"{result.method}, class by class.", [result])
     return Table(caption, ["Class", "Clips", "Precision", "Recall", "F1"], rows)
@@ -86,8 +84,8 @@ def mistake_table(result: Result, most_rows: int = 10) -> Table:
     """The wrong predictions of the highest probability. Empty for a method that gives none."""
     confidences = result.confidences()
     surest_first = (-confidences).argsort(kind="stable")
-    is_shown = ~result.is_right & result.has_probabilities
-    mistakes = surest_first[is_shown[surest_first]]
+    is_wrong = ~result.is_right
+    mistakes = [clip for clip in surest_first if is_wrong[clip]] if result.has_probabilities else []
     labels, predictions = result.as_text(result.labels), result.as_text(result.predictions)
     rows = [
         [result.ids[clip], labels[clip], predictions[clip], f"{confidences[clip]:.2f}"]
@@ -101,13 +99,10 @@ def _score_table(results: Sequence[Result], more_scores: Sequence[str]) -> Table
     first = results[0]
     names = [name for name in first.scores if name in (*first.score_functions, *more_scores)]
     header = ["Method", *(first.score_titles[name] for name in names)]
-    rows = [
-        [
-            result.method,
-            *(_with_interval(result.scores[name], result.intervals[name]) for name in names),
-        ]
-        for result in results
-    ]
+    rows = []
+    for result in results:
+        cells = [with_interval(result.scores[name], result.intervals[name]) for name in names]
+        rows.append([result.method, *cells])
     if any(result.p_value is not None for result in results):
         header.append("p (shuffled)")
         for row, result in zip(rows, results, strict=True):
@@ -122,7 +117,7 @@ def _score_table(results: Sequence[Result], more_scores: Sequence[str]) -> Table
     best = set()
     for column, name in enumerate(names, 1):
         rivals = {results.index(result): result.scores[name] for result in _rivals(results)}
-        best |= {(row, column) for row in _best_rows(rivals)}
+        best |= {(row, column) for row in _best_places(rivals)}
     units = "clips" if first.subjects is None else "subjects"
     caption = _caption(f"{headline(results)}. In brackets, 95 % intervals over {units}.", results)
     return Table(caption, header, rows, f"{first.dataset}-scores", frozenset(best))
@@ -131,8 +126,6 @@ def _score_table(results: Sequence[Result], more_scores: Sequence[str]) -> Table
 def _label_table(results: Sequence[Result]) -> Table:
     """The F1 of each of a clip's several labels, with a column for each method."""
     first = results[0]
-    if not first.multilabel:
-        return Table("", [], [])
     shown = [*results, first.trivial]
     by_result = [result.per_class for result in shown]
     rival_columns = [results.index(result) for result in _rivals(results)]
@@ -144,7 +137,7 @@ def _label_table(results: Sequence[Result]) -> Table:
         ]
         if own["clips"]:
             rivals = {column: by_result[column][name]["f1"] for column in rival_columns}
-            best |= {(len(rows), 2 + column) for column in _best_rows(rivals)}
+            best |= {(len(rows), 2 + column) for column in _best_places(rivals)}
         rows.append([name, str(own["clips"]), *cells])
     rows.append(["mean", "", *(f"{result.uf1:.3f}" for result in shown)])
     header = ["Label", "Clips", *(result.method for result in shown)]
@@ -197,15 +190,10 @@ def _rivals(results: Sequence[Result]) -> Sequence[Result]:
     return [result for result in results if not result.mixed] or results
 
 
-def _best_rows(values: Mapping[int, float]) -> list[int]:
-    """The rows whose value, as it is printed, is the highest."""
-    printed = {row: round(value, 3) for row, value in values.items()}
-    return [row for row, value in printed.items() if value == max(printed.values())]
-
-
-def _with_interval(score: float, interval: tuple[float, float]) -> str:
-    low, high = interval
-    return f"{score:.3f} [{low:.2f}, {high:.2f}]"
+def _best_places(values: Mapping[int, float]) -> list[int]:
+    """The rows or columns whose value, as it is printed, is the highest."""
+    printed = {place: round(value, 3) for place, value in values.items()}
+    return [place for place, value in printed.items() if value == max(printed.values())]
 
 
 def _caption(text: str, results: Sequence[Result]) -> str:

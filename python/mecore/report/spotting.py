@@ -1,6 +1,5 @@
 """The folder that a spotting benchmark leaves. Its files are named like those of recognition."""
 
-import json
 from collections.abc import Mapping
 from math import nan
 from pathlib import Path
@@ -10,11 +9,10 @@ from matplotlib.figure import Figure
 
 from mecore._files import PathLike
 from mecore.evaluation.spotting_result import SpottingResult
+from mecore.report.draft import PAGE_FILE, check_folder, replaced_report
 from mecore.report.figures.style import BLUE, GREY, ORANGE, set_title, styled
-from mecore.report.folder import PAGE_FILE, check_folder, replaced_report
 from mecore.report.latex import latex_table
 from mecore.report.page import Gallery, rendered
-from mecore.report.record import PREDICTIONS_FILE, RECORD_FILE
 from mecore.report.spotting_record import record, write_matches
 from mecore.report.spotting_tables import (
     confusion_tables,
@@ -58,30 +56,25 @@ def write_spotting_report(
     """
     folder = check_folder(folder, [result.data.as_dataset()], overwrite)
     with replaced_report(folder) as draft:
-        _write(result, draft)
+        facts = record(result)
+        html = _page(result, facts, draft.gallery)
+        draft.write_texts(facts, html=html, markdown=_markdown(result), latex=_latex(result))
+        with draft.open_predictions() as file:
+            write_matches(file, result)
     return folder / PAGE_FILE
 
 
-def _write(result: SpottingResult, folder: Path) -> None:
-    gallery = Gallery(folder / "figures")
-    gallery.folder.mkdir()
-    facts = record(result)
-    html = _page(result, facts, gallery)
-    scores, *others = score_tables(result)
+def _markdown(result: SpottingResult) -> list[str]:
     details = [*confusion_tables(result), subject_table(result)]
-    markdown = [table.markdown() for table in (scores, *others)]
-    markdown += map(markdown_text, result.notes)
-    markdown += [table.markdown() for table in details]
-    texts = {
-        RECORD_FILE: json.dumps(facts | {"figures": gallery.names}, indent=1, ensure_ascii=False),
-        "table.md": "\n\n".join(markdown),
-        "table.tex": "\n\n".join([latex_table(scores, result.notes), *map(latex_table, others)]),
-        PAGE_FILE: html,
-    }
-    for name, text in texts.items():
-        (folder / name).write_text(text + "\n", "utf-8", "backslashreplace")
-    with (folder / PREDICTIONS_FILE).open("wb") as file:
-        write_matches(file, result)
+    paragraphs = [table.markdown() for table in score_tables(result)]
+    paragraphs += map(markdown_text, result.notes)
+    paragraphs += [table.markdown() for table in details]
+    return paragraphs
+
+
+def _latex(result: SpottingResult) -> list[str]:
+    scores, *others = score_tables(result)
+    return [latex_table(scores, result.notes), *map(latex_table, others)]
 
 
 def _page(result: SpottingResult, facts: Mapping[str, Any], gallery: Gallery) -> str:

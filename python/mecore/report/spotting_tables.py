@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import astuple
 
 from mecore.datasets.recordings import TYPES
+from mecore.evaluation.protocols import LOSO_TITLE
 from mecore.evaluation.spotting_result import SpottingResult
 from mecore.evaluation.statistics import Interval
-from mecore.report.tables import Table
+from mecore.report.tables import Table, with_interval
 
 _SCORE_TITLES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 _RECOGNITION_TITLES = _SCORE_TITLES | {"strs": "STRS"}
@@ -16,7 +17,7 @@ _COUNT_TITLES = ("Hits", "False alarms", "Misses")
 def headline(result: SpottingResult) -> str:
     """The data, the protocol and the counts."""
     counts = f"{len(result.data)} recordings of {len(result.folds)} subjects"
-    return f"{result.data.name}, spotting, leave-one-subject-out (LOSO): {counts}"
+    return f"{result.data.name}, spotting, {LOSO_TITLE}: {counts}"
 
 
 def score_tables(result: SpottingResult) -> list[Table]:
@@ -99,6 +100,4 @@ def _table(
 
 
 def _with_intervals(scores: Mapping[str, float], intervals: Mapping[str, Interval]) -> list[str]:
-    return [
-        f"{scores[name]:.3f} [{low:.2f}, {high:.2f}]" for name, (low, high) in intervals.items()
-    ]
+    return [with_interval(scores[name], interval) for name, interval in intervals.items()]

@@ -59,3 +59,9 @@ class Table:
 def markdown_text(text: str) -> str:
     """The text, with nothing that Markdown would obey."""
     return _MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(text))
+
+
+def with_interval(score: float, interval: tuple[float, float]) -> str:
+    """The cell for a score and its interval."""
+    low, high = interval
+    return f"{score:.3f} [{low:.2f}, {high:.2f}]"

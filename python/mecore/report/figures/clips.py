@@ -16,7 +16,7 @@ from mecore.pipeline.resolving import resolve
 from mecore.pipeline.run import Run
 from mecore.pipeline.view import View
 from mecore.report.figures.style import BLUE, GREY, ORANGE, shortened, styled
-from mecore.spotting.spot import Events
+from mecore.spotting.events import Events
 
 _SOURCE_COLUMNS = 2
 _SHOWN_FRAMES = 5

@@ -93,6 +93,7 @@ def confusion(result: Result, *, percent: bool = False) -> Figure:
     names = all_shortened(result.classes)
     column_names = names
     if result.multilabel:
+        # A label's 2×2 matrix becomes a row, which starts with its last cell: true yes, said yes.
         counts, shares = (each.reshape(-1, 4)[:, ::-1] for each in (counts, shares))
         column_names = ["hits", "misses", "false alarms", "true negatives"]
     figure = Figure(figsize=(_side_inches(len(column_names)), _side_inches(len(names))))
@@ -140,7 +141,7 @@ def subjects(results: Result | Sequence[Result]) -> Figure:
         raise ValueError(f"{results[0].dataset} names no subjects")
     if any(others.keys() != people.keys() for others in by_result):
         raise ValueError("these results were not tested on the same subjects")
-    metric = next(iter(results[0].scores))
+    metric = subject_metric(results[0])
     score_title = results[0].score_titles[metric]
     values = [[scores[name][metric] for name in people] for scores in by_result]
 
@@ -160,6 +161,11 @@ def subjects(results: Result | Sequence[Result]) -> Figure:
     axes.set_xlabel("Subject (clips)")
     set_title(figure, title, warnings_of(results))
     return figure
+
+
+def subject_metric(result: Result) -> str:
+    """The score that `subjects` shows."""
+    return "uf1" if result.multilabel else "accuracy"
 
 
 def _side_inches(n_cells: int) -> float:

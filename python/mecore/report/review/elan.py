@@ -41,7 +41,8 @@ def elan_document(recording: Spotted, folder: Path) -> bytes:
     for event in sorted(recording.events, key=lambda event: (event.face, event.start)):
         start, end = _milliseconds(event)
         ends = tier_ends[event.face, event.region]
-        place = next((place for place, taken in enumerate(ends) if taken <= start), len(ends))
+        free_places = [place for place, busy_until in enumerate(ends) if busy_until <= start]
+        place = free_places[0] if free_places else len(ends)
         tier = tier_name(event.face, printable(event.region), place + 1)
         if place == len(ends):
             ends.append(end)
@@ -62,4 +63,6 @@ def _milliseconds(event: Event) -> tuple[int, int]:
 def _text(event: Event) -> str:
     if event.blink:
         return "blink"
-    return printable(event.movement or event.region if event.label is None else event.label)
+    if event.label is not None:
+        return printable(event.label)
+    return printable(event.movement or event.region)

@@ -52,14 +52,14 @@ class Ledger:
         """A recording's ELAN file, which keeps its name when other recordings come and go."""
         key = str(full_path(recording))
         if key not in self._elan_names:
-            taken = {taken.casefold() for taken in self._elan_names.values()}
+            taken = {each.casefold() for each in self._elan_names.values()}
             stem = Path(name).with_suffix("").as_posix() if recording.is_file() else name
             paths = self._numbered(_shortened(stem.replace("/", "-")), ".eaf")
             self._elan_names[key] = next(p.name for p in paths if p.name.casefold() not in taken)
         return self.folder / self._elan_names[key]
 
     def write(self, path: Path, content: bytes) -> None:
-        """Write a file that a person may edit. `save` makes the note of it last."""
+        """Write a file that a person may edit. Its digest is on disk only after `save`."""
         with written_whole(path) as file:
             file.write(content)
         self._digests[path.name] = _digest(content)

@@ -26,7 +26,7 @@ _LARGEST_EXACT_FLOAT32 = 2**24
 
 def fit_grid(grid: Grid, shape: Sequence[int], margin: Sequence[int]) -> Cells:
     """The grid as (frames, rows, columns), once it is known to fit a clip of this shape."""
-    periods, rows, columns = _cells_along_each_axis(grid)
+    periods, rows, columns = cells_along_each_axis(grid)
     check_length(shape[0], periods + 2 * margin[0])
     least_height = rows + 2 * margin[1]
     least_width = columns + 2 * margin[2]
@@ -41,7 +41,7 @@ def fit_grid(grid: Grid, shape: Sequence[int], margin: Sequence[int]) -> Cells:
     return periods, rows, columns
 
 
-def _cells_along_each_axis(grid: Grid) -> Cells:
+def cells_along_each_axis(grid: Grid) -> Cells:
     """Any of the three ways to give a grid, as (frames, rows, columns)."""
     if isinstance(grid, int):  # the usual way, answered first because tiny clips feel the rest
         count = whole("grid", grid)

@@ -40,7 +40,8 @@ def ildnp(
     fusion : "late" or "early", default "late"
         "late" gives a plane 64 direction bins and 4 intensity bins, "early" 256 joint ones.
     intensity : bool, default True
-        Whether to use the intensity code. Without it the pattern is LDNP, with 64 bins a plane.
+        Whether to use the intensity code. Without it the pattern is LDNP, with 64 bins a plane,
+        and `fusion` has nothing to join.
     normalize : bool, default True
         Whether each histogram sums to 1, or holds counts (as float64 if one exceeds 2**24).
     value_range : (low, high), optional

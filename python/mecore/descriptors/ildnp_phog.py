@@ -43,7 +43,8 @@ def ildnp_phog(
     fusion : "late" or "early", default "late"
         "late" gives a plane 64 direction bins and 4 intensity bins, "early" 256 joint ones.
     intensity : bool, default True
-        Whether to use the intensity code. Without it the pattern is LDNP, with 64 bins a plane.
+        Whether to use the intensity code. Without it the pattern is LDNP, with 64 bins a plane,
+        and `fusion` has nothing to join.
     levels : int, default 3
         Level l, from 0, cuts the plane of a cell into 2**l × 2**l parts. At most 8.
     bins : int, default 12

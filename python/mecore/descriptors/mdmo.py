@@ -82,7 +82,7 @@ def mdmo(
     value_range : (low, high), optional
         The values of black and white. By default they are told from the data.
     n_threads : int, optional
-        Checked but not used: the flow leaves its threads to OpenCV.
+        Accepted as by every descriptor. It has no effect, as OpenCV manages its own threads.
 
     Returns
     -------

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mecore._checks import listed
 from mecore._parts import PART_TYPES, Part, PartType, State
+from mecore.descriptors.cells import cells_along_each_axis
 from mecore.io.footage import Footage
 
 Options = Mapping[str, Any]
@@ -47,8 +47,7 @@ def single_cell(options: Options) -> Layout:
 
 def grid_of_cells(options: Options) -> Layout:
     """The layout of a vector whose cells follow from the keyword `grid`."""
-    grid = listed(options["grid"])
-    return Layout(tuple(grid) if len(grid) == 3 else (1, grid[0], grid[-1]))
+    return Layout(cells_along_each_axis(options["grid"]))
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Descriptor(Part):
     function: Callable[..., Any]
     own_version: int | None = None  # None if not registered: it is then neither cached nor saved
     options: Options = field(default_factory=dict)
-    facts: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()  # those of FACTS_OF_A_CLIP that the function takes
     layout_of: Callable[[Options], Layout] = single_cell
     is_method: bool = True  # whether its name also stands for a method
 
@@ -106,7 +105,7 @@ class Descriptor(Part):
 
 
 class BuiltInDescriptor(Descriptor):
-    """One of mecore's own, which leaves its clip alone and takes a blank one."""
+    """One of mecore's own. It never changes its clip, and can be tried out on a blank one."""
 
     def __call__(self, footage: Footage) -> NDArray[Any]:
         """Describe a prepared clip."""
@@ -123,7 +122,8 @@ def built_in(
     """Register a descriptor of this folder under its function's name."""
 
     def decorate(function: Function) -> Function:
-        add(BuiltInDescriptor(function.__name__, function, version, {}, (), layout, is_method))
+        name = function.__name__
+        add(BuiltInDescriptor(name, function, version, layout_of=layout, is_method=is_method))
         return function
 
     return decorate

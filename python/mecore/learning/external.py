@@ -1,6 +1,6 @@
 """A user's scikit-learn classifier as the learner of a method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
@@ -8,10 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mecore._checks import whole
-from mecore.learning.arrays import Indices, Matrix
-from mecore.learning.calibration import ABSENT
+from mecore.learning.arrays import Indices
 from mecore.learning.conventions import Convention, convention_of, refuse_trained_modules
-from mecore.learning.decisions import Decision
+from mecore.learning.external_predictors import (
+    CANNOT_BE_SAVED,
+    ClassifiersOfLabels,
+    ExternalPredictor,
+    NetworkOfLabels,
+    side_by_side,
+)
 from mecore.learning.interrupts import passing_on_ctrl_c
 from mecore.learning.learner import MOST_SEED, Learner, Option, Predictor, Tables
 from mecore.learning.seeding import seeded_clone
@@ -19,15 +24,14 @@ from mecore.learning.targets import Target
 
 PARAMETER_PREFIX = "classifier__"
 _NO_AND_YES = np.array([0, 1])  # the classes, for one of a clip's several labels
-_LEAST_PROBABILITY = 1e-12  # keeps the logarithm finite
 
 
 @dataclass(frozen=True, eq=False)
 class ExternalLearner(Learner):
     """Fits a clone of `classifier` on the views' features, side by side.
 
-    Its parameters are settings, as `classifier__C`. Where it is the method itself, and no SVM of
-    ours has been replaced, plain `C` is as good.
+    Its parameters are settings, as `classifier__C`. Where it is the method itself, it
+    `has_plain_names`: no SVM of ours could be meant, so plain `C` is as good.
 
     Where a clip has several labels, each gets a clone. Only a network can learn them all at once.
     """
@@ -51,7 +55,7 @@ class ExternalLearner(Learner):
         self._normalize({"random_state": whole("random_state", self.random_state, 0, MOST_SEED)})
 
     def identity(self) -> NoReturn:
-        _refuse_to_save()
+        raise ValueError(CANNOT_BE_SAVED)
 
     def settings(self) -> dict[str, Any]:
         parameters = self.classifier.get_params(deep=False)
@@ -93,7 +97,7 @@ class ExternalLearner(Learner):
         return convention_of(self.classifier).runs_alone
 
     def fit(self, tables: Tables, target: Target, rows: Indices, option: Option) -> Predictor:
-        features = _side_by_side([table.take(rows) for table in tables])
+        features = side_by_side([table.take(rows) for table in tables])
         groups = None if target.groups is None else target.groups[rows]
         codes = target.codes[rows]
         if not target.multilabel:
@@ -104,16 +108,16 @@ class ExternalLearner(Learner):
         if convention.has_output_for_each_label:
             goals = codes.astype(np.float32)
             network = self._fitted(self.classifier, convention, features, goals, groups)
-            return _NetworkOfLabels(network, convention, decision)
+            return NetworkOfLabels(network, convention, decision)
         classifiers = [
             self._classifier_of(_NO_AND_YES, features, codes[:, label], groups)
             for label in decision.classes
         ]
-        return _ClassifiersOfLabels(classifiers, decision)
+        return ClassifiersOfLabels(classifiers, decision)
 
     def _classifier_of(
         self, classes: NDArray[Any], features: NDArray[Any], codes: Indices, groups: Any
-    ) -> "ExternalPredictor":
+    ) -> ExternalPredictor:
         from sklearn.dummy import DummyClassifier
 
         trained = np.unique(codes)
@@ -135,100 +139,6 @@ class ExternalLearner(Learner):
         with convention.seeded(self.random_state), passing_on_ctrl_c():
             _fit(classifier, convention.inputs(features), labels, groups)
         return classifier
-
-
-@dataclass(frozen=True, eq=False)
-class _ClassifiersOfLabels(Predictor):
-    """A fitted classifier of no and yes for each of the labels that `decision` has."""
-
-    classifiers: Sequence["ExternalPredictor"]
-    decision: Decision
-
-    def identity(self) -> NoReturn:
-        _refuse_to_save()
-
-    def scores(self, features: Sequence[NDArray[Any]]) -> Matrix:
-        joined = _side_by_side(features)
-        logits = np.empty((len(features[0]), len(self.classifiers)))
-        for label, classifier in enumerate(self.classifiers):
-            logits[:, label] = classifier.margins(joined)
-        return self.decision.scores(logits)
-
-
-@dataclass(frozen=True, eq=False)
-class _NetworkOfLabels(Predictor):
-    """A fitted skorch network with a sigmoid for each of a clip's several labels."""
-
-    network: Any
-    convention: Convention
-    decision: Decision
-
-    def identity(self) -> NoReturn:
-        _refuse_to_save()
-
-    def scores(self, features: Sequence[NDArray[Any]]) -> Matrix:
-        inputs = self.convention.inputs(_side_by_side(features))
-        with self.convention.seeded(0):
-            probabilities = np.asarray(self.network.predict_proba(inputs), float)
-        # After logits, skorch gives no and yes along a middle axis.
-        of_yes = probabilities.reshape(len(inputs), -1, self.decision.n_classes)[:, -1]
-        if not (of_yes >= 0).all():
-            raise ValueError(f"{type(self.network).__name__} gives negative or NaN probabilities")
-        of_yes = of_yes[:, self.decision.classes].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        return self.decision.scores(np.log(of_yes / (1 - of_yes)))
-
-
-@dataclass(frozen=True, eq=False)
-class ExternalPredictor(Predictor):
-    """A fitted classifier. One without `predict_proba` gives its choice a probability of 1."""
-
-    classifier: Any
-    convention: Convention
-    names: NDArray[Any]  # what it calls each class
-    trained: Indices  # the classes that it has seen
-
-    def identity(self) -> NoReturn:
-        _refuse_to_save()
-
-    def scores(self, features: Sequence[NDArray[Any]]) -> Matrix:
-        inputs = self.convention.inputs(_side_by_side(features))
-        columns = self.convention.column_names(self.classifier, self.names, self.trained)
-        with self.convention.seeded(0):  # predicting draws numbers too, and would upset a training
-            probabilities = self._probabilities(inputs, columns)
-        classes = [self.names.tolist().index(name) for name in columns]
-        scores = np.full((len(inputs), len(self.names)), ABSENT)
-        scores[:, classes] = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
-        return scores
-
-    def margins(self, features: NDArray[Any]) -> NDArray[np.float64]:
-        """Of two classes, how far the second is ahead, as finely as the classifier tells it."""
-        has_probabilities = hasattr(self.classifier, "predict_proba")
-        if not has_probabilities and hasattr(self.classifier, "decision_function"):
-            return np.ravel(self.classifier.decision_function(self.convention.inputs(features)))
-        of_first, of_second = self.scores([features]).T
-        return of_second - of_first
-
-    def _probabilities(self, inputs: NDArray[Any], columns: list[Any]) -> Matrix:
-        name = type(self.classifier).__name__
-        if not hasattr(self.classifier, "predict_proba"):
-            choices = np.ravel(self.classifier.predict(inputs))
-            is_chosen = choices[:, None] == np.array(columns)
-            if not is_chosen.any(axis=1).all():
-                raise ValueError(f"{name} predicts labels that it was not trained on")
-            return is_chosen.astype(float)
-
-        probabilities = np.asarray(self.classifier.predict_proba(inputs), float)
-        if probabilities.shape != (len(inputs), len(columns)):
-            raise ValueError(
-                f"{name} gives probabilities of the shape {probabilities.shape} for "
-                f"{len(inputs)} clips and {len(columns)} classes; it needs one output a class"
-            )
-        if not (probabilities >= 0).all():
-            raise ValueError(
-                f"{name} gives negative or NaN probabilities. If its module ends without a "
-                "softmax, give skorch criterion=torch.nn.CrossEntropyLoss"
-            )
-        return probabilities
 
 
 def _fit(classifier: Any, features: NDArray[Any], labels: NDArray[Any], groups: Any) -> None:
@@ -262,11 +172,3 @@ def _asks_for_groups(classifier: Any) -> bool:
             return bool(get_routing_for_object(classifier).consumes("fit", ["groups"]))
     except NotImplementedError:  # how an estimator says that it routes nothing
         return False
-
-
-def _side_by_side(features: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return features[0] if len(features) == 1 else np.hstack(features)
-
-
-def _refuse_to_save() -> NoReturn:
-    raise ValueError("a model with your own estimator cannot be saved: files hold no code")

@@ -191,6 +191,7 @@ class MultiKernelSVC(ClassifierMixin, BaseEstimator):
         parameters, defaults = self.get_params(deep=False), MultiKernelSVC().get_params()
         for name in tuned:
             one_of("a key of tune", name, sorted(set(defaults) - {"tune", "cv"}))
+        # Compared as text, since a parameter may be an array.
         given = [name for name in tuned if repr(parameters[name]) != repr(defaults[name])]
         refuse_both(given, tuned)
         return tuned
@@ -198,7 +199,7 @@ class MultiKernelSVC(ClassifierMixin, BaseEstimator):
     def _candidate(
         self, X: NDArray[Any], settings: Mapping[str, Any], tuned: Mapping[str, list[Any]]
     ) -> Candidate:
-        """Each kernel stands as a view of its own."""
+        """The learner under these settings. Each kernel gets its columns as a table of its own."""
         parameters = {**self.get_params(deep=False), **settings}
         tables, kernels = [], {}
         for position, (kernel, columns) in enumerate(_kernels_and_columns(parameters, X.shape[1])):

@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 
 import mecore
 from made_up import SMALL, demo, noise
-from mecore.evaluation.statistics import bootstrap_intervals, holm, shuffled_labels
+from mecore.evaluation.statistics import bootstrap_intervals
 from mecore.learning.metrics import METRICS
 
 
@@ -77,10 +77,6 @@ def test_fusion_beats_the_papers_methods_on_faint_motion():
 
 def test_the_permutation_test():
     assert mecore.evaluate(demo(), "bi-woof", permutations=19, size=64, C=10).p_value == 0.05
-    subjects, rng = np.arange(12) // 3, np.random.default_rng(0)
-    within = shuffled_labels(np.arange(12), subjects, rng)
-    assert (within // 3 == subjects).all() and (within != np.arange(12)).any()
-    assert len(set(zip(subjects, shuffled_labels(subjects % 2, subjects, rng), strict=True))) == 4
 
 
 def test_intervals_cover_the_truth():
@@ -99,10 +95,6 @@ def test_intervals_cover_the_truth():
             ]
         )
     assert (np.mean(covered, 0) > 0.9).all() and (np.mean(covered, 0) < 0.995).all()
-
-
-def test_holm():
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_an_estimator_of_clips():

@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 from sklearn.svm import SVC, LinearSVC
 
 import mecore
-from made_up import write_frames
+from made_up import SMALL, write_frames
 from mecore.cli import main
 from mecore.datasets.demo import demo_recordings
 from mecore.learning.calibration import ABSENT
@@ -20,7 +20,6 @@ from mecore.learning.several_labels import SeveralLabels
 from mecore.learning.sigmoids import fit_sigmoids
 from mecore.learning.svm import SCHEMES
 
-SMALL = {"size": 32, "crop": "none"}
 METHODS = {
     "fusion": ("fusion", {}),
     "svm": ("lbp-top", {"grid": 4}),

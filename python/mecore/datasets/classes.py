@@ -35,7 +35,7 @@ def every_label(*published: Mapping[str, int]) -> ClassSet:
 
 
 def only_labels(counts: Mapping[str, int], *other_versions: Mapping[str, int]) -> ClassSet:
-    """The class set that keeps the clips of the labels in `counts`, which are the published ones."""
+    """The class set that keeps only the labels whose published `counts` are given."""
     return ClassSet({label: label for label in counts}, (counts, *other_versions))
 
 

@@ -107,7 +107,7 @@ class _NotCachedError(Exception):
 class _Store:
     """One recording's entries in the feature cache. Without a key, it keeps nothing.
 
-    An entry's name is "coverage", the number of a block of motion, or the `Criteria` of some events.
+    An entry's name is "coverage", the number of a block of motion, or the `Criteria` of events.
     """
 
     def __init__(self, cache: FeatureCache, source: str | None, detector: str) -> None:

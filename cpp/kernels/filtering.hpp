@@ -9,37 +9,23 @@
 namespace mecore::MECORE_TARGET {
 namespace {
 
-// Rows are filtered four vectors at a time, and so are stored in multiples of this.
-constexpr Index kRowStep = 4 * kFloats;
+// A band of rows is filtered at a time, four vectors of each. Fewer sums would wait for their own
+// last additions.
+constexpr int kBandRows = 2, kRowVectors = 4;
+constexpr Index kRowStep = kRowVectors * kFloats;
 
-// out[x] = sum over i < n_lines and j < n_taps of weights[i * n_taps + j] * in[i * stride + x + j].
-MECORE_INLINE void filter_row(const float* in, Index stride, Index n_lines, Index n_taps,
-                              const float* weights, Index width, float* out) {
-  for (Index x = 0; x < width; x += kRowStep) {
-    F32 sums[4] = {};
-    for (Index i = 0; i < n_lines; ++i) {
-      for (Index j = 0; j < n_taps; ++j) {
-        const float weight = weights[i * n_taps + j];
-        MECORE_UNROLL
-        for (int v = 0; v < 4; ++v) sums[v] += weight * load(in + i * stride + x + j + v * kFloats);
-      }
-    }
-    MECORE_UNROLL
-    for (int v = 0; v < 4; ++v) store(out + x + v * kFloats, sums[v]);
-  }
-}
-
-// Where a volume's rows lie in a buffer that has zeros to the left and right of each.
+// Where a volume's rows lie in a buffer that has zeros on all four sides of each frame.
 struct Layout {
-  Layout(Axes size, Index filter_width)
+  Layout(Axes size, Axes filter)
       : shape(size),
-        gap(round_up(filter_width / 2, 16)),
+        gap(round_up(filter.x / 2, 16)),
         pitch(round_up(shape.x, kRowStep) + gap),
+        start(gap + filter.y / 2 * pitch),
         // An odd number of cache lines keeps one row of all frames out of the same cache set.
-        frame(round_up(pitch * shape.y, 32) + 16) {}
+        frame(round_up(pitch * (round_up(shape.y, kBandRows) + filter.y / 2), 32) + 16) {}
 
-  Index size() const { return gap + frame * shape.t; }
-  Index at(Index t, Index y) const { return gap + t * frame + y * pitch; }
+  Index size() const { return start + frame * shape.t; }
+  Index at(Index t, Index y) const { return start + t * frame + y * pitch; }
 
   template <class T>
   void fill(const T* dense, float* volume) const {
@@ -52,8 +38,47 @@ struct Layout {
   }
 
   Axes shape;
-  Index gap, pitch, frame;
+  Index gap, pitch, start, frame;
 };
+
+// Weights (line, tap) for values that lie `step` floats apart, in each of some successive rows.
+struct Taps {
+  const float* weights;
+  Index count, step, n_lines = 1;
+};
+
+// kRowStep neighbouring values of a row.
+struct Run {
+  F32 vectors[kRowVectors];
+};
+
+// Weighs the values from each place of a band on. Calls take(y, x, run) for each run of these sums.
+template <class Take>
+MECORE_INLINE void filter_band(const float* band, const Layout& layout, Taps taps, Take take) {
+  for (Index x = 0; x < layout.shape.x; x += kRowStep) {
+    Run sums[kBandRows] = {};
+    for (Index line = 0; line < taps.n_lines; ++line) {
+      for (Index tap = 0; tap < taps.count; ++tap) {
+        const float weight = taps.weights[line * taps.count + tap];
+        MECORE_UNROLL
+        for (int y = 0; y < kBandRows; ++y) {
+          const float* values = band + (y + line) * layout.pitch + x + tap * taps.step;
+          MECORE_UNROLL
+          for (int v = 0; v < kRowVectors; ++v) {
+            sums[y].vectors[v] += weight * load(values + v * kFloats);
+          }
+        }
+      }
+    }
+    MECORE_UNROLL
+    for (int y = 0; y < kBandRows; ++y) take(y, x, sums[y]);
+  }
+}
+
+MECORE_INLINE void store_run(float* to, const Run& run) {
+  MECORE_UNROLL
+  for (int v = 0; v < kRowVectors; ++v) store(to + v * kFloats, run.vectors[v]);
+}
 
 constexpr Index filter_length(const Filters& filters) {
   const Axes size = filters.size;
@@ -69,45 +94,57 @@ struct Reach {
   Index first_tap, start, count;
 };
 
-// Floats of scratch space for apply_filter: a volume, one line for each frame, and a row.
+// Floats of scratch space for apply_filter: a volume, and one band for each frame.
 inline Index filter_space(const Layout& layout) {
-  return layout.size() + layout.gap + (layout.shape.t + 1) * layout.pitch;
+  return layout.size() + layout.gap + layout.shape.t * kBandRows * layout.pitch;
 }
 
-// Applies filter `index` to `volume`, and hands each row of the response to take(t, y, row).
-template <class Take>
-void apply_filter(const float* volume, const Layout& layout, const Filters& filters, Index index,
-                  float* space, Take take) {
-  const Axes shape = layout.shape, size = filters.size;
-  const float* weights = filters.weights + index * filter_length(filters);
-  float* lines = space + layout.size() + layout.gap;
-  float* row = lines + shape.t * layout.pitch;
-  if (filters.separable) {
-    for (Index y = 0; y < shape.y; ++y) {
-      for (Index t = 0; t < shape.t; ++t) {
-        const Reach reach(t, size.t, shape.t);
-        filter_row(volume + layout.at(reach.start, y), layout.frame, reach.count, 1,
-                   weights + reach.first_tap, shape.x, lines + t * layout.pitch);
-      }
-      for (Index t = 0; t < shape.t; ++t) {
-        filter_row(lines + t * layout.pitch - size.x / 2, 0, 1, size.x, weights + size.t + size.y,
-                   shape.x, space + layout.at(t, y));
-      }
+// Applies the t and then the x vector of a separable filter. The result lies at the start of
+// `space`.
+MECORE_APART void filter_along_t_and_x(const float* volume, const Layout layout,
+                                       const float* weights, Axes size, float* space) {
+  const auto filter_into = [&](float* out, const float* band, Taps taps) {
+    filter_band(band, layout, taps, [&](Index y, Index x, const Run& run) {
+      store_run(out + y * layout.pitch + x, run);
+    });
+  };
+  float* bands = space + layout.size() + layout.gap;
+  const Index band_size = kBandRows * layout.pitch;
+  const Taps along_x{weights + size.t + size.y, size.x, 1};
+  for (Index top = 0; top < layout.shape.y; top += kBandRows) {
+    for (Index t = 0; t < layout.shape.t; ++t) {
+      const Reach reach(t, size.t, layout.shape.t);
+      const Taps along_t{weights + reach.first_tap, reach.count, layout.frame};
+      filter_into(bands + t * band_size, volume + layout.at(reach.start, top), along_t);
+    }
+    for (Index t = 0; t < layout.shape.t; ++t) {
+      filter_into(space + layout.at(t, top), bands + t * band_size - size.x / 2, along_x);
     }
   }
-  for (Index t = 0; t < shape.t; ++t) {
-    for (Index y = 0; y < shape.y; ++y) {
-      const Reach reach(y, size.y, shape.y);
-      const Index start = layout.at(t, reach.start);
-      if (filters.separable) {
-        filter_row(space + start, layout.pitch, reach.count, 1, weights + size.t + reach.first_tap,
-                   shape.x, row);
-      } else {
-        filter_row(volume + start - size.x / 2, layout.pitch, reach.count, size.x,
-                   weights + reach.first_tap * size.x, shape.x, row);
+}
+
+// Applies filter `index` to `volume`, and hands the response to take(place, run). The last run of a
+// row may reach past its end.
+template <class Take>
+MECORE_APART void apply_filter(const float* volume, const Layout layout, const Filters& filters,
+                               Index index, float* space, Take take) {
+  const Axes size = filters.size;
+  const float* weights = filters.weights + index * filter_length(filters);
+  const auto filter_frames = [&](const float* frames, Taps taps) {
+    for (Index t = 0; t < layout.shape.t; ++t) {
+      for (Index top = 0; top < layout.shape.y; top += kBandRows) {
+        const float* band = frames + layout.at(t, top - size.y / 2);
+        filter_band(band, layout, taps, [&](Index y, Index x, const Run& run) {
+          if (top + y < layout.shape.y) take(Axes{t, top + y, x}, run);
+        });
       }
-      take(t, y, row);
     }
+  };
+  if (filters.separable) {
+    filter_along_t_and_x(volume, layout, weights, size, space);
+    filter_frames(space, {weights + size.t, size.y, layout.pitch});
+  } else {
+    filter_frames(volume - size.x / 2, {weights, size.x, 1, size.y});
   }
 }
 

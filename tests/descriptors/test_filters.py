@@ -177,6 +177,27 @@ def test_a_dead_zone_keeps_weak_responses_off(target):
     assert np.mean(network.codes(data[0]) == expected) > 0.999
 
 
+@pytest.mark.parametrize("shape", [(3, 5, 7), (300, 2, 33), (2, 130, 131)])
+def test_squeezes_are_the_means_of_each_bit(target, shape):
+    # Bit 0 is always set, so that its sums outgrow a byte.
+    codes = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8) | 1
+    bits = np.unpackbits(codes[None], axis=0, bitorder="little")
+    expected = np.hstack([bits.mean(axis=others) for others in ((2, 3), (1, 3), (1, 2))])
+    np.testing.assert_allclose(_core.squeeze(codes, 8), expected, 1e-6)
+
+
+@pytest.mark.parametrize("overlap", [0, 0.4, 0.5, 0.7, 0.9])
+def test_blocks_are_counted_at_any_overlap(target, overlap):
+    architecture = Architecture((2, 3), 3, (2, 3, 8), overlap)
+    codes = np.random.default_rng(0).integers(8, size=(1, 2, 3, 5, 29), dtype=np.uint8)
+    frames, rows, columns = architecture.blocks(codes.shape[2:]).stride
+    blocks = sliding_window_view(codes[0], (2, 3, 8), (1, 2, 3))[:, ::frames, ::rows, ::columns]
+    expected = np.eye(8, dtype=int)[blocks].sum(axis=(4, 5, 6)).reshape(1, -1)
+    counts = BlockCounts(architecture, codes, np.ones((1, expected.size // 8), np.float32))
+    np.testing.assert_array_equal(counts, expected)
+    np.testing.assert_array_equal(counts[:, 20:100], expected[:, 20:100])
+
+
 @pytest.mark.parametrize("n_bins", [2, 8, 256])
 def test_closed_votes_go_to_the_blank_code(target, n_bins):
     rng = np.random.default_rng(n_bins)

@@ -50,8 +50,9 @@ void sum_shifted(const float* in, Index step, Index count, Index size, float* ou
 // out[a][b] sums the product of slabs p + a and p + b, for every place p of k slabs in a row.
 void diagonal_sums(const Buffer<float>& slabs, Index n_slabs, Index slab_size, Index k,
                    double* out) {
-  for (Index lag = 0; lag < k; ++lag) {
-    for (Index first = 0; first + lag < n_slabs; ++first) {
+  // The lags are innermost, so that the slabs stay in the cache.
+  for (Index first = 0; first < n_slabs; ++first) {
+    for (Index lag = 0; lag < lesser(k, n_slabs - first); ++lag) {
       const double product = dot(slabs.part(first), slabs.part(first + lag), slab_size);
       const Index last_a = lesser(first, k - 1 - lag);
       for (Index a = greater<Index>(0, first + k - n_slabs); a <= last_a; ++a) {
@@ -67,8 +68,9 @@ void add_mode(const float* map, Axes shape, Axes patch, double* out) {
   const Index k = patch.t, slab_size = shape.y * shape.x;
   const Index n_boxes = (shape.y - patch.y + 1) * shape.x;  // some reach past the end of their row
   const Index box_pitch = round_up(n_boxes, kFloats);
-  const Buffer<float> weighted(slab_size, shape.t), boxes(box_pitch, shape.t), roots(slab_size),
-      is_inside(box_pitch), columns(box_pitch + patch.x);
+  const Buffer<float> weighted(slab_size, shape.t, Contents::kAnything);
+  const Buffer<float> boxes(box_pitch, shape.t, Contents::kAnything);
+  const Buffer<float> roots(slab_size), is_inside(box_pitch), columns(box_pitch + patch.x);
   for (Index y = 0; y < shape.y; ++y) {
     for (Index x = 0; x < shape.x; ++x) {
       const float n_patches = coverage(y, patch.y, shape.y) * coverage(x, patch.x, shape.x);

@@ -164,20 +164,22 @@ MECORE_INLINE F32 to_float(I32 v) { return __builtin_convertvector(v, F32); }
 
 template <class Sum>
 MECORE_INLINE double sum_lanes(Sum lanes) {
-  constexpr int kCount = kBytes / sizeof lanes[0];
-  if constexpr (static_cast<decltype(+lanes[0])>(0.5) == 0) {
-    int64_t total = 0;
-    for (int i = 0; i < kCount; ++i) total += lanes[i];
-    return static_cast<double>(total);
-  } else {
-    typedef decltype(+lanes[0]) Quarter __attribute__((vector_size(16)));
-    Quarter parts[kBytes / 16], sum{};
-    std::memcpy(parts, &lanes, kBytes);
-    for (const Quarter& part : parts) sum += part;
-    double total = 0;
-    for (size_t i = 0; i < 16 / sizeof lanes[0]; ++i) total += sum[i];
-    return total;
-  }
+  typedef decltype(+lanes[0]) Quarter __attribute__((vector_size(16)));
+  Quarter parts[kBytes / 16], sum{};
+  std::memcpy(parts, &lanes, kBytes);
+  for (const Quarter& part : parts) sum += part;
+  double total = 0;
+  for (size_t i = 0; i < 16 / sizeof lanes[0]; ++i) total += sum[i];
+  return total;
+}
+
+// Integers are added as doubles, which hold their total exactly.
+MECORE_INLINE double sum_lanes(I32 lanes) {
+  typedef double Doubles __attribute__((vector_size(2 * kBytes)));
+  const Doubles all = __builtin_convertvector(lanes, Doubles);
+  Vector<double> halves[2];
+  std::memcpy(halves, &all, sizeof all);
+  return sum_lanes(halves[0] + halves[1]);
 }
 
 // The nearest grey level, halves upwards.

@@ -150,7 +150,7 @@ def test_a_dask_cluster_gives_the_same_even_if_a_worker_dies(tmp_path, capsys, m
             np.testing.assert_array_equal(
                 mecore.evaluate(root, "elcbp", **options).probabilities, expected
             )
-            for stage in ("extract_features", "run_folds"):
+            for stage in ("features_for_learning", "run_folds"):
                 original, killed = getattr(evaluation, stage), []
 
                 def with_a_death(*arguments, original=original, killed=killed):

@@ -154,7 +154,7 @@ void resample(Clip frame, faces::Affine pose, Axes shape, Element element, void*
   const Index stride = round_up(columns.count, kFloats);
   if (stride * rows.padded_count() > INT32_MAX) throw std::bad_alloc();
   const Buffer<float> lines(columns.padded_count() * columns.side + kFloats, 2);
-  const Buffer<float> blurred(stride * rows.padded_count());
+  const Buffer<float> blurred(stride * rows.padded_count(), 1, Contents::kAnything);
   float* picture = blurred.part();
   for (Index row = 0; row < rows.padded_count(); ++row) {
     sum_columns(frame, rows, columns, row, lines.part(0));

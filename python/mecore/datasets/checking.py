@@ -1,15 +1,17 @@
 """Finding bad clips before the long work starts."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from mecore._parallel import gather
 from mecore.datasets.dataset import Dataset
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
-from mecore.io.frames import Frame, frame_files, is_movie, open_frames
+from mecore.io.frames import Frame, check_video, is_movie
 from mecore.io.grey import check_length
-from mecore.io.images import check_image
+from mecore.io.images import read_image
 from mecore.io.reading import Reader, stream
+from mecore.io.survey import Survey
 
 
 class BadClips(ValueError):
@@ -36,7 +38,12 @@ def sources(clips: Sequence[Clip], rows: Sequence[int]) -> list[list[int]]:
     return list(groups.values())
 
 
-def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False) -> dict[int, str]:
+def find_bad(
+    clips: Sequence[Clip],
+    rows: Sequence[int],
+    thorough: bool = False,
+    survey: Survey | None = None,
+) -> dict[int, str]:
     """Missing, short and truncated sources; with `thorough`, all that decoding shows."""
     groups = sources(clips, rows)
     tasks = [[clips[row] for row in group] for group in groups]
@@ -44,7 +51,7 @@ def find_bad(clips: Sequence[Clip], rows: Sequence[int], thorough: bool = False)
         faults = gather(_decoding_faults, tasks, local=True)
     else:
         # A look at each file is so brief that threads would only queue for the GIL.
-        faults = list(map(_quick_faults, tasks))
+        faults = [_quick_faults(task, survey or Survey()) for task in tasks]
     return {
         group[i]: fault
         for group, own in zip(groups, faults, strict=True)
@@ -65,15 +72,16 @@ def drop_bad(data: Dataset, reasons: Mapping[int, str], skip_bad: bool | None) -
     raise BadClips(listed)
 
 
-def _quick_faults(clips: list[Clip]) -> dict[int, str]:
+def _quick_faults(clips: list[Clip], survey: Survey) -> dict[int, str]:
     try:
         if is_movie(clips[0]):
-            open_frames(Clip(clips[0].source)).close()
+            check_video(clips[0].source)
         elif clips[0].path:
-            files = frame_files(clips[0])
+            files = survey.files(clips[0])
             check_length(len(files))
-            for name in files.values():
-                check_image(clips[0].path, name)
+            # Not all formats have an end mark. If a file is cut short, it is likely the smallest.
+            if unmarked := [file for file in files if not file.has_end_mark]:
+                read_image(min(unmarked, key=attrgetter("size")).path)
     except INPUT_ERRORS as error:
         return dict.fromkeys(range(len(clips)), str(error))
     return {}

@@ -20,6 +20,7 @@ from mecore.datasets.suspects import Owner, find_suspects, is_blank, rival_pairs
 from mecore.io.clip import Clip
 from mecore.io.frames import Frame
 from mecore.io.reading import Reader, stream
+from mecore.io.survey import Survey
 
 _MOST_LISTED = 10
 
@@ -43,16 +44,15 @@ def find_leaks(data: Dataset, test: Dataset | None = None, *, thorough: bool = F
     decodes every clip, and also finds equal pixels in another container or format.
     """
     pool = _Pool(data, test)
-    if len({owner.group for owner in pool.owners}) < 2:
-        return []
     if thorough:
         return pool.leaks_among(range(len(pool.clips)))
-    return pool.leaks_among(find_suspects(pool.clips, pool.owners))
+    return pool.leaks_among(find_suspects(pool.clips, pool.owners, Survey()))
 
 
-def check_leaks(data: Dataset, test: Dataset | None = None) -> None:
+def check_leaks(data: Dataset, test: Dataset | None = None, survey: Survey | None = None) -> None:
     """Refuse the leaks that `find_leaks` finds. It is cheap enough to run before every job."""
-    _refuse(find_leaks(data, test))
+    pool = _Pool(data, test)
+    _refuse(pool.leaks_among(find_suspects(pool.clips, pool.owners, survey or Survey())))
 
 
 def check_equal_features(
@@ -110,6 +110,8 @@ class _Pool:
 
     def leaks_among(self, rows: Iterable[int]) -> list[Leak]:
         """Decode these clips. Each is listed with one of its rivals, so the list stays short."""
+        if len({owner.group for owner in self.owners}) < 2:
+            return []
         groups = sources(self.clips, sorted(rows))
         tasks = [[self.clips[row] for row in group] for group in groups]
         rows_by_frame = defaultdict(list)

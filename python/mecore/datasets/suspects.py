@@ -6,11 +6,8 @@ pixels. Links and copies therefore look alike. A false suspect costs only time.
 
 import hashlib
 import math
-import os
-import zlib
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,12 +18,14 @@ from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import is_movie
 from mecore.io.grey import Frames, stacked, to_grey
-from mecore.io.images import list_frames, read_image
+from mecore.io.images import read_image
+from mecore.io.survey import Survey
 
 # A frame whose grey levels span no more than this shows nobody.
 BLANK_SPAN_LEVELS = 8
-_SAMPLE_BYTES = 2048
 _SAMPLE_PIXELS_A_SIDE = 8
+
+_Use = tuple[int, str]  # the position of a clip, and the path of a file that it is read from
 
 
 class Owner(NamedTuple):
@@ -61,33 +60,40 @@ def is_blank(grey: Frames) -> bool:
     return int(grey.max()) - int(grey.min()) <= BLANK_SPAN_LEVELS
 
 
-def find_suspects(clips: Sequence[Clip], owners: Sequence[Owner]) -> set[int]:
+def find_suspects(clips: Sequence[Clip], owners: Sequence[Owner], survey: Survey) -> set[int]:
     """The positions of the clips that may have a frame which a rival has too."""
-    videos: dict[Path, list[int]] = defaultdict(list)
-    folders: dict[Path, list[int]] = defaultdict(list)
+    videos: list[int] = []
+    folders: list[int] = []
     arrays: dict[int, list[int]] = defaultdict(list)
     for row, clip in enumerate(clips):
         if clip.path is None:
             arrays[id(clip.source)].append(row)
         elif is_movie(clip):
-            videos[clip.path].append(row)
+            videos.append(row)
         else:
-            folders[clip.path].append(row)
+            folders.append(row)
     return {
-        *_video_suspects(videos, clips, owners),
-        *_folder_suspects(folders, clips, owners),
+        *_video_suspects(_alike_files(videos, clips, survey), clips, owners),
+        *_folder_suspects(_alike_files(folders, clips, survey), owners),
         *_array_suspects(arrays.values(), clips, owners),
     }
 
 
-def _video_suspects(
-    videos: dict[Path, list[int]], clips: Sequence[Clip], owners: Sequence[Owner]
-) -> Iterator[int]:
-    rows_by_sample: dict[Hashable, list[int]] = defaultdict(list)
-    for path, rows in videos.items():
+def _alike_files(rows: list[int], clips: Sequence[Clip], survey: Survey) -> list[list[_Use]]:
+    """The groups of several uses of files that look alike."""
+    uses_by_look: dict[tuple[int, int], list[_Use]] = defaultdict(list)
+    for row in rows:
         with suppress(*INPUT_ERRORS):  # a bad clip is reported when it is used
-            rows_by_sample[_file_sample(str(path))] += rows
-    for rows in rows_by_sample.values():
+            for file in survey.files(clips[row]):
+                uses_by_look[file.size, file.checksum].append((row, file.path))
+    return [uses for uses in uses_by_look.values() if len(uses) > 1]
+
+
+def _video_suspects(
+    alike_videos: list[list[_Use]], clips: Sequence[Clip], owners: Sequence[Owner]
+) -> Iterator[int]:
+    for uses in alike_videos:
+        rows = [row for row, _ in uses]
         # For each owner, the clip that reaches furthest among those that have not yet ended.
         running: dict[Owner, int] = {}
         for row in sorted(rows, key=lambda row: clips[row].onset or 0):
@@ -100,32 +106,20 @@ def _video_suspects(
             running[owners[row]] = max(own, row, key=lambda at: _end(clips[at]))
 
 
-def _folder_suspects(
-    folders: dict[Path, list[int]], clips: Sequence[Clip], owners: Sequence[Owner]
-) -> set[int]:
-    rows_by_file: dict[str, list[int]] = defaultdict(list)
-    for folder, rows in folders.items():
-        with suppress(*INPUT_ERRORS):
-            names = list_frames(folder)
-            numbers = list(names)
-            prefix = f"{folder}/"
-            for row in rows:
-                first = bisect_left(numbers, clips[row].onset or 0)
-                for number in numbers[first : bisect_right(numbers, _end(clips[row]))]:
-                    rows_by_file[prefix + names[number]].append(row)
-
-    def rivals(files: list[str]) -> set[int]:
-        rows = [row for file in files for row in rows_by_file[file]]
-        return {row for _, row in rival_pairs(rows, owners)} if len(rows) > 1 else set()
+def _folder_suspects(alike_frames: list[list[_Use]], owners: Sequence[Owner]) -> set[int]:
+    def rivals(uses: list[_Use]) -> set[int]:
+        rows = [row for row, _ in uses]
+        return {row for _, row in rival_pairs(rows, owners)}
 
     suspects: set[int] = set()
-    for alike in _grouped(rows_by_file, _file_sample):
+    for alike in alike_frames:
         if rivals(alike) <= suspects:
             continue
         # Many clips fade in from equal black frames, and must not all be decoded for that.
-        for equal in _grouped(alike, _file_digest):
+        for equal in _by_content(alike):
+            _, path = equal[0]
             with suppress(*INPUT_ERRORS):
-                if rivals(equal) and not is_blank(to_grey(read_image(equal[0])[None])[0]):
+                if rivals(equal) and not is_blank(to_grey(read_image(path)[None])[0]):
                     suspects |= rivals(equal)
     return suspects
 
@@ -152,27 +146,10 @@ def _end(clip: Clip) -> float:
     return math.inf if clip.offset is None else clip.offset
 
 
-def _grouped(files: Iterable[str], key: Callable[[str], Hashable]) -> Iterable[list[str]]:
+def _by_content(uses: list[_Use]) -> Iterable[list[_Use]]:
+    """In groups whose files are equal in every byte."""
     groups = defaultdict(list)
-    for file in files:
-        try:
-            groups[key(file)].append(file)
-        except OSError:
-            continue
+    for row, path in uses:
+        with suppress(OSError):
+            groups[hashlib.sha256(Path(path).read_bytes()).digest()].append((row, path))
     return groups.values()
-
-
-def _file_sample(path: str) -> tuple[int, int]:
-    """The size, and a checksum of the middle."""
-    # Plain descriptors, because this runs for every frame of a dataset.
-    file = os.open(path, os.O_RDONLY)
-    try:
-        size = os.lseek(file, 0, os.SEEK_END)
-        middle = os.pread(file, _SAMPLE_BYTES, max(0, (size - _SAMPLE_BYTES) // 2))
-    finally:
-        os.close(file)
-    return size, zlib.crc32(middle)
-
-
-def _file_digest(path: str) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()

@@ -12,7 +12,7 @@ from mecore._checks import whole
 from mecore._parallel import gather
 from mecore._text import first_few
 from mecore.datasets.dataset import Dataset, with_label_sets
-from mecore.datasets.leaks import check_equal_features, check_leaks
+from mecore.datasets.leaks import check_equal_features
 from mecore.evaluation.kept_folds import KeptFolds
 from mecore.evaluation.label_result import result_type
 from mecore.evaluation.protocols import MIXED, Plan, check_strangers, plan_folds
@@ -20,7 +20,7 @@ from mecore.evaluation.result import Origin, Result
 from mecore.evaluation.statistics import shuffled_labels
 from mecore.learning.arrays import Fold, Indices, Matrix
 from mecore.pipeline.cache import source_key
-from mecore.pipeline.extraction import extract_features
+from mecore.pipeline.extraction import features_for_learning
 from mecore.pipeline.features import Features, dataset_notes
 from mecore.pipeline.insight import Insight
 from mecore.pipeline.method import Method
@@ -72,8 +72,7 @@ class Study:
         """The results of each row's method."""
         methods = [row.method for row in rows]
         self._check(methods)
-        features = extract_features(self.data, methods, self.run)
-        features.refuse_copies()
+        features = features_for_learning(self.data, methods, self.run, self.test)
         kept_folds = [KeptFolds.of(method, self.run) for method in methods]
         results = []
         for row, kept in zip(rows, kept_folds, strict=True):
@@ -88,7 +87,7 @@ class Study:
         return results
 
     def _check(self, methods: Sequence[Method]) -> None:
-        """Raise whatever can be known before a clip is decoded."""
+        """Raise whatever can be known before a file is opened."""
         whole("seed", self.seed, 0)
         whole("permutations", self.permutations, 0, _MOST_PERMUTATIONS)
         target_of(self.data)
@@ -101,7 +100,6 @@ class Study:
             _in_classes_of(self.data, self.test)
         for method in methods:
             check_method(method, self.data)
-        check_leaks(self.data, self.test)
 
     def _results_of(self, method: Method, features: Features, kept: KeptFolds) -> list[Result]:
         trainer = Trainer.of(method, features)

@@ -1,6 +1,7 @@
 """The one frame iterator. Every job reads its frames through `open_frames`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ __all__ = [
     "Damage",
     "Frame",
     "FrameSource",
+    "check_video",
     "count_frames",
     "frame_files",
     "frame_numbers_at",
@@ -37,6 +39,13 @@ def open_frames(clip: Clip, n_threads: int | None = None) -> FrameSource:
     from mecore.io.video import VideoSource
 
     return VideoSource(clip, n_threads)
+
+
+def check_video(path: Path) -> None:
+    """Raise unless the file opens as a video. No frame of it is read."""
+    from mecore.io.containers import VideoFile
+
+    VideoFile(path).close()
 
 
 def count_frames(clip: Clip) -> int:

@@ -13,7 +13,6 @@ from mecore.io.numbering import numbered
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 _EIGHT_BIT_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".webp")
 _PNG_DEPTH_BYTE = 24
-_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 
 def is_hidden(name: str) -> bool:
@@ -50,8 +49,7 @@ def holds_wide_frames(folder: Path) -> bool:
 def read_image(path: str | Path) -> NDArray[Any]:
     """One frame in grey, at the depth of the file."""
     # imread would pad a truncated JPEG with grey; imdecode refuses it.
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each frame is slow)
-        content = file.read()
+    content = _content(path)
     # JPEG stores the BT.601 grey itself, so its colour need not be decoded.
     colours = cv2.IMREAD_GRAYSCALE if content.startswith(b"\xff\xd8") else cv2.IMREAD_ANYCOLOR
     try:
@@ -63,13 +61,10 @@ def read_image(path: str | Path) -> NDArray[Any]:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
 
-def check_image(folder: Path, name: str) -> None:
-    """Raise if the file is cut short, without decoding one that ends as its format should."""
-    # Plain descriptors: this runs for every frame of a dataset, and holds the GIL in between.
-    file = os.open(f"{folder}/{name}", os.O_RDONLY)
+def _content(path: str | Path) -> bytes:
+    """With half the system calls of `Path.read_bytes`, after each of which threads may queue."""
+    file = os.open(path, os.O_RDONLY)
     try:
-        ending = os.pread(file, 8, max(0, os.fstat(file).st_size - 8))
+        return os.read(file, os.fstat(file).st_size)
     finally:
         os.close(file)
-    if not ending.endswith(_ENDINGS):
-        read_image(folder / name)

@@ -22,7 +22,7 @@ from mecore import _core
 from mecore._files import written_whole
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
-from mecore.io.frames import source_files
+from mecore.io.survey import Survey
 
 DEFAULT_GB = 5.0
 _KEY_BYTES = 20
@@ -66,16 +66,18 @@ def digest(*parts: Any) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=_KEY_BYTES).hexdigest()
 
 
-def source_key(clip: Clip) -> str | None:
+def source_key(clip: Clip, survey: Survey | None = None) -> str | None:
     """A key for the clip's frames and the code. None for an array, or a source that is missing."""
     if clip.path is None:
         return None
-    clip = clip.absolute()
     try:
-        states = [_file_state(path) for path in source_files(clip)]
+        files = (survey or Survey()).files(clip)
     except INPUT_ERRORS:
         return None
-    return digest(code_version(), clip, states)
+    # The names are those within the clip's folder, however its path was spelt.
+    names = [file.path.rpartition("/")[2] for file in files]
+    states = [(file.size, file.modified_ns, file.changed_ns) for file in files]
+    return digest(code_version(), clip.absolute(), names, states)
 
 
 @cache
@@ -158,9 +160,3 @@ class FoldCache(FeatureCache):
     """Finished folds. They count apart, so that features never crowd out hours of training."""
 
     suffix = ".fold"
-
-
-def _file_state(path: str) -> tuple[Any, ...]:
-    state = os.stat(path)  # noqa: PTH116 (a Path for each frame would double the time)
-    # The change time also catches an edit that keeps the size and restores the date.
-    return path, state.st_size, state.st_mtime_ns, state.st_ctime_ns

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from mecore._parallel import spread
 from mecore.datasets.checking import drop_bad, find_bad, sources
 from mecore.datasets.dataset import Dataset, Note
+from mecore.datasets.leaks import check_equal_features, check_leaks
 from mecore.faces.cropping import Decision, decide, rule_for_new_video
 from mecore.faces.rules import Cropping
 from mecore.io.clip import Clip
+from mecore.io.survey import Survey
 from mecore.pipeline.cache import FeatureCache, digest, source_key
 from mecore.pipeline.describing import Described, Description, SourceTask, describe_source
 from mecore.pipeline.encoding import content_key
@@ -29,7 +31,25 @@ def extract_features(
 
     A trained model gives its `cropping`. Otherwise each framing is settled for each corpus.
     """
-    extraction = _Extraction(data, run)
+    return _described(_Extraction(data, run, Survey()), methods, cropping)
+
+
+def features_for_learning(
+    data: Dataset, methods: Sequence[Method], run: Run, test: Dataset | None = None
+) -> Features:
+    """`extract_features`, which refuses clips that leak: between subjects, or into `test`."""
+    survey = Survey()
+    check_leaks(data, test, survey)
+    features = _described(_Extraction(data, run, survey), methods, cropping=None)
+    # A clip that another subject has in another format shows only in its features.
+    check_equal_features(features.data, next(iter(features.tables.values())))
+    return features
+
+
+def _described(
+    extraction: "_Extraction", methods: Sequence[Method], cropping: Cropping | None
+) -> Features:
+    data = extraction.data
     decisions: dict[Framing, list[Decision]] = {}
     for framing, descriptions in _wanted(methods).items():
         rows = extraction.usable_rows()
@@ -53,16 +73,18 @@ def cropping_for_new_video(features: Features, framing: Framing) -> Cropping:
 class _Extraction:
     """Fills one table for each description as clips arrive, so that features are held once."""
 
-    def __init__(self, data: Dataset, run: Run) -> None:
+    def __init__(self, data: Dataset, run: Run, survey: Survey) -> None:
         self._start = time.perf_counter()
-        self._data = data
+        self.data = data
         self._run = run
         self._cache = FeatureCache()
-        self._faults = find_bad(data.clips, range(len(data)))
+        self._faults = find_bad(data.clips, range(len(data)), survey=survey)
         self._without_bad_clips()  # stops now, before the long work
 
         uses_cache = run.cache and self._cache.limit > 0
-        self._source_keys = [source_key(clip) if uses_cache else None for clip in data.clips]
+        self._source_keys = [
+            source_key(clip, survey) if uses_cache else None for clip in data.clips
+        ]
         self._tables: dict[tuple[Framing, str], NDArray[Any]] = {}
         self._rates = np.zeros(len(data))
         self._has_apex = np.zeros(len(data), bool)
@@ -71,13 +93,13 @@ class _Extraction:
 
     def usable_rows(self) -> list[int]:
         """The clips in which no fault has been found so far."""
-        return [row for row in range(len(self._data)) if row not in self._faults]
+        return [row for row in range(len(self.data)) if row not in self._faults]
 
     def describe(
         self, framing: Framing, descriptions: Sequence[Description], rules: Mapping[int, Cropping]
     ) -> None:
         """Fill the tables of one framing. `rules` gives each row's cropping."""
-        self._movements[framing] = np.zeros(len(self._data))
+        self._movements[framing] = np.zeros(len(self.data))
         rule_keys = {id(rule): content_key(rule) for rule in set(rules.values())}
 
         def cache_key(row: int, description: Description) -> str | None:
@@ -93,11 +115,11 @@ class _Extraction:
                 else:
                     missing.setdefault(row, set()).add(description.key)
 
-        groups = sources(self._data.clips, list(missing))
+        groups = sources(self.data.clips, list(missing))
         tasks = []
         for rows in groups:
             keys = set().union(*(missing[row] for row in rows))
-            clips = [self._data.clips[row].absolute() for row in rows]
+            clips = [self.data.clips[row].absolute() for row in rows]
             needed = [description for description in descriptions if description.key in keys]
             tasks.append(SourceTask(clips, rules[rows[0]], needed))
 
@@ -117,7 +139,7 @@ class _Extraction:
 
     def finish(self, decisions: Mapping[Framing, Sequence[Decision]]) -> Features:
         """The features of the usable clips."""
-        ids = self._data.ids.tolist()
+        ids = self.data.ids.tolist()
         rows = self.usable_rows()
         kept: Any = rows if self._faults else slice(None)  # a slice copies nothing
         return Features(
@@ -134,7 +156,7 @@ class _Extraction:
 
     def _without_bad_clips(self) -> Dataset:
         skip_bad = self._run.skip_bad if self._run.offers_skipping else None
-        return drop_bad(self._data, self._faults, skip_bad)
+        return drop_bad(self.data, self._faults, skip_bad)
 
     def _add(
         self, row: int, framing: Framing, description: Description, described: Described
@@ -142,7 +164,7 @@ class _Extraction:
         features = described.features
         key = framing, description.key
         if key not in self._tables:
-            self._tables[key] = np.empty((len(self._data), *features.shape), features.dtype)
+            self._tables[key] = np.empty((len(self.data), *features.shape), features.dtype)
         table = self._tables[key]
         if features.shape != table.shape[1:]:
             raise ValueError(

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from mecore._text import first_few
 from mecore.datasets.dataset import Dataset, Note
-from mecore.datasets.leaks import check_equal_features
 from mecore.faces.cropping import Decision
 from mecore.pipeline.describing import Description
 from mecore.pipeline.method import Framing, Method
@@ -59,10 +58,6 @@ class Features:
         if slowest > 0 and fastest < (1 + _SAME_RATE) * slowest:
             return float(np.median(self.rates))
         return None
-
-    def refuse_copies(self) -> None:
-        """Raise for a clip that another subject has in another format: its features show it."""
-        check_equal_features(self.data, next(iter(self.tables.values())))
 
     def notes(self, method: Method) -> list[str]:
         """What must be said beside this method's results on these features."""

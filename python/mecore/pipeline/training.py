@@ -8,7 +8,6 @@ import numpy as np
 
 from mecore._checks import thread_count
 from mecore.datasets.dataset import Dataset
-from mecore.datasets.leaks import check_leaks
 from mecore.learning.arrays import Fold, Indices, Matrix
 from mecore.learning.calibration import Calibration, Softmax
 from mecore.learning.folds import INNER_FOLDS, require_groups
@@ -17,7 +16,7 @@ from mecore.learning.tables import FeatureTable
 from mecore.learning.targets import Target
 from mecore.learning.tuning import Candidate, Winner, needs_inner_folds, tune
 from mecore.pipeline.describing import Description
-from mecore.pipeline.extraction import cropping_for_new_video, extract_features
+from mecore.pipeline.extraction import cropping_for_new_video, features_for_learning
 from mecore.pipeline.familiarity import MovementRange
 from mecore.pipeline.features import Features
 from mecore.pipeline.insight import Insight
@@ -166,9 +165,7 @@ def train(method: Method, data: Dataset, run: Run, labels: Any = None) -> tuple[
     if method.tune or target.multilabel or not method.learner.gives_probabilities:
         _check_inner_folds(method, data)
     check_method(method, data)
-    check_leaks(data)
-    features = extract_features(data, [method], run)
-    features.refuse_copies()
+    features = features_for_learning(data, [method], run)
     notes = features.notes(method)
     for note in notes:
         run.say(note)

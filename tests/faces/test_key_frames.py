@@ -8,7 +8,7 @@ from made_up import noise, portrait_clip, write_frames, write_video
 from mecore.faces.rules import AlignedFace, Cut, WholeFrames
 from mecore.faces.tracks import read_one
 from mecore.io import stills
-from mecore.io.footage import evenly_spaced
+from mecore.io.footage import TRACKS, evenly_spaced
 from mecore.io.frames import count_frames
 from mecore.io.reading import stream
 from mecore.preparation.recipe import Preparation
@@ -18,7 +18,7 @@ KEYS = Cut((24, 24), key_frames=6)
 
 
 def cut_out(clip, cuts, rule=None):
-    return read_one(clip, lambda each: (rule or WholeFrames()).reader(each, cuts))
+    return read_one(clip, lambda each: (rule or WholeFrames()).reader(each, cuts, TRACKS))
 
 
 @pytest.mark.parametrize("length", [4, 6, 7, 23, 90])

@@ -13,6 +13,7 @@ from mecore.faces.placements import moved, square
 from mecore.faces.rules import AlignedFace, Cut, WholeFrames
 from mecore.faces.tracker import FaceTracker
 from mecore.faces.tracks import read_one
+from mecore.io.footage import TRACKS
 
 SCENE = np.uint8(portrait().clip(0, 255))
 GREY = np.full_like(SCENE, 120)
@@ -36,7 +37,9 @@ def filmed(action="brow raise", pixels=0.0, sway_pixels=0.0, length=30):
 
 def footage(video, alignment="every-frame", **options):
     cut = Cut((128, 128), alignment)
-    return read_one(mecore.Clip(video, **options), lambda c: AlignedFace().reader(c, [cut]))[cut]
+    return read_one(
+        mecore.Clip(video, **options), lambda c: AlignedFace().reader(c, [cut], TRACKS)
+    )[cut]
 
 
 def brow_places(frames):

@@ -181,11 +181,11 @@ def _measured(clip: Clip, detector: str, coverage: Coverage) -> Iterator[Piece]:
         coverage.damage = list(map(str, recording.damage))
 
 
-def _counted(recording: Recording, coverage: Coverage) -> Iterator[tuple[Frame, bool]]:
-    for frame, follows_damage in recording:
+def _counted(recording: Recording, coverage: Coverage) -> Iterator[Frame]:
+    for frame in recording:
         coverage.last_frame = frame.number
         coverage.n_frames += 1
-        yield frame, follows_damage
+        yield frame
 
 
 def _in_blocks(pieces: Iterable[Piece]) -> Iterator[Piece]:

@@ -35,8 +35,9 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
     and a cover is not taken for an expression.
     """
 
-    def __init__(self, clip: Clip, cuts: Collection[Cut]) -> None:
+    def __init__(self, clip: Clip, cuts: Collection[Cut], tracks: Collection[str]) -> None:
         super().__init__(clip)
+        self._tracks = tracks
         self._crops: dict[Cut, list[Frames]] = {cut: [] for cut in cuts}
         self._fixed_placements: dict[str, Placement] = {}  # by alignment
 
@@ -60,20 +61,30 @@ class AligningReader(PersonReader[dict[Cut, Footage]]):
                 f"the face is in view in only {len(self.seen)} of {n_frames} frames examined"
             )
         nearest = nearest_places(self.seen, n_frames)
-        shapes = np.array([self.shapes[i] for i in nearest])
-        placements = np.array(self.placements)[nearest]
-        poses = head_poses(shapes, placements)
+        apex = apex_position(self)
         return {
             cut: Footage(
                 np.array([crops[i] for i in nearest]),
                 fps,
-                apex_position(self),
-                landmarks=self._landmarks(cut, shapes, placements),
+                apex,
                 remarks=self._remarks(),
-                head_pose=poses,
+                **self._tracks_of(cut, nearest),
             )
             for cut, crops in self._crops.items()
         }
+
+    def _tracks_of(self, cut: Cut, places: NDArray[np.intp]) -> dict[str, NDArray[np.float32]]:
+        """Those that were asked for, in the frames at these places among the ones seen."""
+        if not self._tracks:
+            return {}
+        shapes = np.array([self.shapes[i] for i in places])
+        placements = np.array(self.placements)[places]
+        tracks = {}
+        if "landmarks" in self._tracks:
+            tracks["landmarks"] = self._landmarks(cut, shapes, placements)
+        if "head_pose" in self._tracks:
+            tracks["head_pose"] = head_poses(shapes, placements)
+        return tracks
 
     def _placement(self, cut: Cut, aligned: Placement) -> Placement:
         """Where a cut lies in frames whose faces are aligned by one placement or a stack."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,13 +31,21 @@ class Cropping(Part):
 
     shows_face = True  # whether the footage is known to be a face
 
-    def reader(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:
-        """A reader that turns the clip's frames into footage for each cut."""
-        if any(cut.key_frames for cut in cuts):
-            return KeyFrameReader(clip, cuts, self._reader_of_all_frames)
-        return self._reader_of_all_frames(clip, cuts)
+    def reader(
+        self, clip: Clip, cuts: Collection[Cut], tracks: Collection[str] = ()
+    ) -> Reader[Cuts]:
+        """A reader that turns the clip's frames into footage for each cut.
 
-    def _reader_of_all_frames(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:
+        The footage holds those of its `TRACKS` that are named, if the rule follows a face.
+        """
+        make_reader = partial(self._reader_of_all_frames, tracks=tracks)
+        if any(cut.key_frames for cut in cuts):
+            return KeyFrameReader(clip, cuts, make_reader)
+        return make_reader(clip, cuts)
+
+    def _reader_of_all_frames(
+        self, clip: Clip, cuts: Collection[Cut], tracks: Collection[str]
+    ) -> Reader[Cuts]:
         raise NotImplementedError
 
     def overridden(self, crop: str) -> "Cropping":
@@ -48,8 +57,10 @@ class Cropping(Part):
 class AlignedFace(Cropping, kind="crop/aligned-face"):
     """Follows one person with the mesh, and puts their eyes and mouth where everybody's are."""
 
-    def _reader_of_all_frames(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:
-        return AligningReader(clip, cuts)
+    def _reader_of_all_frames(
+        self, clip: Clip, cuts: Collection[Cut], tracks: Collection[str]
+    ) -> Reader[Cuts]:
+        return AligningReader(clip, cuts, tracks)
 
     def overridden(self, crop: str) -> Cropping:
         return WholeFrames("mesh") if crop == "none" else self
@@ -66,7 +77,9 @@ class _OneBox(Cropping):
         """None where the rule needs a face and the frame shows none."""
         raise NotImplementedError
 
-    def _reader_of_all_frames(self, clip: Clip, cuts: Collection[Cut]) -> Reader[Cuts]:
+    def _reader_of_all_frames(
+        self, clip: Clip, cuts: Collection[Cut], tracks: Collection[str]
+    ) -> Reader[Cuts]:
         return BoxReader(clip, cuts, self.box)
 
     def overridden(self, crop: str) -> Cropping:

@@ -1,6 +1,5 @@
 """One person's face through a whole clip."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -12,8 +11,8 @@ from mecore.faces.boxes import Box
 from mecore.faces.following import Sighting
 from mecore.faces.landmarks import N_POINTS, head_poses
 from mecore.faces.placements import Placement, moved_each
-from mecore.faces.sampling import in_between, sampling_step
-from mecore.faces.tracker import FaceTracker, TrackedFrame
+from mecore.faces.sampling import Moment, Sampler, in_between
+from mecore.faces.tracker import FaceTracker
 from mecore.io.clip import Clip, ValueRange
 from mecore.io.depth import settle_depth
 from mecore.io.errors import named
@@ -141,10 +140,7 @@ class PersonReader(Reader[R]):
         self.shapes: list[NDArray[np.float32]] = []
         self.placements: list[Placement] = []
         self._last_sighting: Sighting | None = None
-        self._step = sampling_step(clip.fps)
-        self._skipped: list[Frames] = []  # since the last frame that the tracker got
-        # For each frame inside the tracker: its position, and the frames skipped before it.
-        self._waiting: deque[tuple[int, list[Frames]]] = deque()
+        self._sampler = Sampler(self.tracker, clip.fps)
 
     def see(self, frame: Frames, sighting: Sighting) -> None:
         """Use the next frame that shows the face."""
@@ -154,50 +150,40 @@ class PersonReader(Reader[R]):
         raise NotImplementedError
 
     def take(self, frame: Frame) -> None:
-        position = len(self.numbers) - 1
         if isinstance(frame, FollowedFrame):
-            self._note(position, frame.grey, frame.sighting)
-        elif position % self._step:
-            self._skipped.append(frame.grey)
+            self._note(len(self.numbers) - 1, frame, frame.sighting)
         else:
-            self._track(frame.grey)
+            self._pass_on(self._sampler.push(frame))
 
     def finish(self, fps: float | None) -> R:
-        if self._skipped:
-            self._track(self._skipped.pop())
-        self._pass_on(self.tracker.close())
+        self._pass_on(self._sampler.catch_up() + self._sampler.close())
         n_people = self.tracker.n_people
         face = self.clip.face
         if isinstance(face, int) and 0 < n_people < face and not self.clip.face_box:
             raise ValueError(f"face {face} was asked for, but only {n_people} found")
         return self.result(fps)
 
-    def _track(self, frame: Frames) -> None:
-        self._waiting.append((len(self.numbers) - 1, self._skipped))
-        self._skipped = []
-        self._pass_on(self.tracker.push(frame))
+    def _pass_on(self, moments: list[Moment]) -> None:
+        for moment in moments:
+            for sighting in moment.faces.values():
+                self._note_skipped(moment, sighting)
+                self._note(moment.position, moment.frame, sighting)
 
-    def _pass_on(self, frames: list[TrackedFrame]) -> None:
-        for tracked in frames:
-            position, skipped = self._waiting.popleft()
-            for sighting in tracked.faces.values():
-                self._note_skipped(position - len(skipped), skipped, sighting)
-                self._note(position, tracked.frame, sighting)
-
-    def _note_skipped(self, first_position: int, frames: list[Frames], later: Sighting) -> None:
-        """They show the face if the frames on both sides do."""
+    def _note_skipped(self, moment: Moment, later: Sighting) -> None:
+        """Its skipped frames show the face if the frames on both sides do."""
+        first_position = moment.position - len(moment.skipped)
         if self._last_sighting is None or self.seen[-1] != first_position - 1:
             return
-        sightings = in_between(self._last_sighting, later, len(frames))
-        for offset, (frame, sighting) in enumerate(zip(frames, sightings, strict=True)):
+        sightings = in_between(self._last_sighting, later, len(moment.skipped))
+        for offset, (frame, sighting) in enumerate(zip(moment.skipped, sightings, strict=True)):
             self._note(first_position + offset, frame, sighting)
 
-    def _note(self, position: int, frame: Frames, sighting: Sighting) -> None:
+    def _note(self, position: int, frame: Frame, sighting: Sighting) -> None:
         self.seen.append(position)
         self.shapes.append(sighting.shape)
         self.placements.append(sighting.placement)
         self._last_sighting = sighting
-        self.see(frame, sighting)
+        self.see(frame.grey, sighting)
 
 
 class _TrackReader(PersonReader[FaceTrack]):

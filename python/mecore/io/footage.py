@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from mecore.io.grey import Frames
 
 MOST_FRAMES = 10_000
+TRACKS = ("landmarks", "head_pose")  # what footage may hold for each frame, beside its picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +23,12 @@ class Footage:
     apex : int or None
         The apex frame's position, from 0, where it is known.
     landmarks : float32 (frames, points, 2) or None
-        (x, y) in the pixels of `frames`, where a face was followed.
+        (x, y) in the pixels of `frames`, where a face was followed and they were asked for.
     remarks : tuple of str
         What the user should be told about this clip.
     head_pose : float32 (frames, 6) or None
         Pitch, yaw and roll in degrees, then the head's x, y and size in the pixels of the source,
-        where a face was followed.
+        likewise.
     """
 
     frames: Frames

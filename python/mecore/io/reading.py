@@ -118,8 +118,9 @@ def stream(
         with open_frames(span, n_threads) as source:
             n_damages_seen = last_number = 0
             for frame in source:
-                yield from readers.fail_at(source.damage[n_damages_seen:])
-                n_damages_seen = len(source.damage)
+                if frame.follows_damage:
+                    yield from readers.fail_at(source.damage[n_damages_seen:])
+                    n_damages_seen = len(source.damage)
                 yield from readers.push(frame, source.fps)
                 if readers.are_done():
                     return

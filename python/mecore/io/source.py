@@ -18,11 +18,14 @@ class Frame:
         That in the file's name, or counted from 1 in a video or an array.
     seconds : float or None
         Since the start of the source, not of the clip. None where the rate is unknown.
+    follows_damage : bool
+        Whether frames were passed over just before it.
     """
 
     def __init__(self, number: int, seconds: float | None, convert: Callable[[], Frames]) -> None:
         self.number = number
         self.seconds = seconds
+        self.follows_damage = False
         self._convert = convert
         self._grey: Frames | None = None
 
@@ -31,6 +34,7 @@ class Frame:
         """The picture as uint8 (rows, columns). It is made when first asked for, however late."""
         if self._grey is None:
             self._grey = self._convert()
+            del self._convert  # which may hold a decoded picture
         return self._grey
 
 

@@ -38,6 +38,7 @@ class VideoSource(FrameSource):
         decoder = Decoder(self._file, self._timeline, self._n_threads)
         previous = Slot(0, -self._period)
         display = None
+        n_damages_passed = 0
         for slot, picture in decoder:
             slot = self._timed(slot)
             display = display or Display(self._file.stream, picture)
@@ -45,7 +46,10 @@ class VideoSource(FrameSource):
                 self._note_damage(previous, slot.number - 1, slot.seconds)
             if clip.holds(slot.number):
                 seconds = slot.seconds if self.fps else None
-                yield Frame(slot.number, seconds, partial(self._grey, display, picture))
+                frame = Frame(slot.number, seconds, partial(self._grey, display, picture))
+                frame.follows_damage = len(self.damage) > n_damages_passed
+                n_damages_passed = len(self.damage)
+                yield frame
             if clip.offset is not None and slot.number >= clip.offset:
                 return
             previous = slot

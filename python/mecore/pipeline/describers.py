@@ -26,6 +26,11 @@ class Describer(Settable, kind="describer/frames"):
         """How its arrays are arranged."""
         return Layout()
 
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """The names of what it reads of the footage, beside the frames."""
+        return ()
+
     def over_picture(self, cells: NDArray[Any]) -> NDArray[Any]:
         """A value for each (row, column) of its layout, as cells that cover the whole picture."""
         return cells
@@ -66,6 +71,10 @@ class Vectors(Describer, kind="describer/vectors"):
             return layout
         frames, rows, columns = layout.cells
         return replace(layout, cells=(frames, rows, (columns + 1) // 2))
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        return self.descriptor.facts
 
     def over_picture(self, cells: NDArray[Any]) -> NDArray[Any]:
         if not self.mirror:

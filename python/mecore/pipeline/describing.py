@@ -3,19 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mecore.faces.cuts import Cut
+from mecore.faces.key_frames import Cuts
 from mecore.faces.rules import Cropping
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
-from mecore.io.footage import Footage
+from mecore.io.footage import TRACKS, Footage
 from mecore.io.grey import check_length
-from mecore.io.reading import stream
+from mecore.io.reading import Reader, stream
 from mecore.pipeline.describers import Describer
 from mecore.pipeline.encoding import content_key
 from mecore.pipeline.familiarity import movement
@@ -82,9 +83,9 @@ class SourceTask:
 
 def describe_source(task: SourceTask) -> list[list[Described] | str]:
     """For each clip, its result under each description, or why it cannot be used."""
-    cuts = {description.preparation.cut for description in task.descriptions}
+    make_reader = partial(reader_for, task.descriptions, task.cropping)
     results: list[list[Described] | str] = [""] * len(task.clips)
-    for position, footage in stream(task.clips, lambda clip: task.cropping.reader(clip, cuts)):
+    for position, footage in stream(task.clips, make_reader):
         if isinstance(footage, Exception):
             results[position] = str(footage)
             continue
@@ -93,6 +94,15 @@ def describe_source(task: SourceTask) -> list[list[Described] | str]:
         except INPUT_ERRORS as error:
             results[position] = str(error)
     return results
+
+
+def reader_for(descriptions: Sequence[Description], cropping: Cropping, clip: Clip) -> Reader[Cuts]:
+    """A reader that crops a clip for these descriptions, and works out nothing else."""
+    cuts = {description.preparation.cut for description in descriptions}
+    facts = {fact for description in descriptions for fact in description.describer.facts}
+    if any(description.preparation.shape_free for description in descriptions):
+        facts.add("landmarks")
+    return cropping.reader(clip, cuts, facts.intersection(TRACKS))
 
 
 def describe(cuts: Mapping[Cut, Footage], descriptions: Sequence[Description]) -> list[Described]:

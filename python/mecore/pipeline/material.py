@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -169,8 +170,9 @@ def _write_clips(
 
 def _write_source(task: _Task, material: Material, view: View) -> list[Written | str]:
     cut = view.preparation.cut
+    make_reader = partial(task.cropping.reader, cuts=[cut], tracks=["landmarks"])
     outcomes: list[Written | str] = [""] * len(task.clips)
-    for position, cuts in stream(task.clips, lambda clip: task.cropping.reader(clip, {cut})):
+    for position, cuts in stream(task.clips, make_reader):
         if isinstance(cuts, Exception):
             outcomes[position] = str(cuts)
             continue

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mecore.faces.dense import head_poses
 from mecore.faces.landmarks import MIRRORED, standard_landmarks
-from mecore.io.footage import Footage, evenly_spaced
+from mecore.io.footage import TRACKS, Footage, evenly_spaced
 from mecore.io.grey import Frames
 from mecore.preparation import face_parts
 from mecore.preparation.limits import check_growth
@@ -21,7 +21,6 @@ _SAME_RATE = 0.01  # frame rates that differ by at most this share are left as t
 _LEAST_FRAMES = 3
 _LEAST_KEY_FRAMES = 6  # enough for a few cells in time
 _MIRRORED_POSE = np.array([1, -1, -1, -1, 1, 1], np.float32)  # yaw, roll and x change their sign
-_TRACKS = ("landmarks", "head_pose")  # what footage holds for each frame
 
 
 class Step(Protocol):
@@ -168,7 +167,7 @@ class Pad:
 
     def __call__(self, footage: Footage) -> Footage:
         positions = np.pad(np.arange(len(footage.frames)), 1, "reflect")
-        tracks = {name: _between_frames(getattr(footage, name), positions) for name in _TRACKS}
+        tracks = {name: _between_frames(getattr(footage, name), positions) for name in TRACKS}
         apex = footage.apex and footage.apex + 1
         return replace(footage, frames=footage.frames[positions], apex=apex, **tracks)
 
@@ -197,7 +196,7 @@ def _retimed(footage: Footage, frames: Frames, positions: NDArray[Any]) -> Foota
     apex = footage.apex
     if apex is not None:
         apex = max(1, round(apex / float(positions[-1]) * (len(frames) - 1)))
-    tracks = {name: _between_frames(getattr(footage, name), positions) for name in _TRACKS}
+    tracks = {name: _between_frames(getattr(footage, name), positions) for name in TRACKS}
     return replace(footage, frames=frames, fps=fps, apex=apex, **tracks)
 
 

@@ -13,17 +13,16 @@ from mecore.faces.boxes import Box
 from mecore.faces.dense import warp
 from mecore.faces.following import Sighting
 from mecore.faces.placements import Placement, from_pixels, middle, side
-from mecore.faces.sampling import in_between
+from mecore.faces.sampling import Moment, in_between
 from mecore.faces.tracks import FollowedFrame
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS
 from mecore.io.frames import Frame
 from mecore.io.grey import Frames
 from mecore.io.resizing import MOST_SIDE, halved
-from mecore.pipeline.describing import Described, Description, describe
+from mecore.pipeline.describing import Described, Description, describe, reader_for
 from mecore.pipeline.model import Model
 from mecore.spotting.events import Event
-from mecore.spotting.moments import Moment
 
 _SCENE_SIDES = 1.9  # room for any detector to find the face, and for no whole face beside it
 _MOST_UNFINISHED_EVENTS = 8  # each holds on to its pictures
@@ -63,9 +62,9 @@ class Labeller:
         self._model = model
         self._fps = fps
         self._descriptions = [Description.of(view) for view in model.method.views.values()]
-        self._cuts = {description.preparation.cut for description in self._descriptions}
+        cuts = {description.preparation.cut for description in self._descriptions}
         # The most pixels that any view has along a side.
-        self._needed_pixels = max(max(cut.size or (MOST_SIDE,)) for cut in self._cuts)
+        self._needed_pixels = max(max(cut.size or (MOST_SIDE,)) for cut in cuts)
         self._scenes: defaultdict[int, deque[_Scene]] = defaultdict(deque)
         self._postponed: defaultdict[int, _FeaturesByEvent] = defaultdict(dict)
         self._unfinished: deque[Future[None]] = deque()
@@ -152,7 +151,7 @@ class Labeller:
 
     def _described(self, event: Event, scenes: list[_Scene]) -> list[Described]:
         clip = Clip((), event.start_frame, event.apex_frame, event.end_frame, self._fps)
-        reader = self._model.cropping.reader(clip, self._cuts)
+        reader = reader_for(self._descriptions, self._model.cropping, clip)
         for scene in scenes:
             reader.push(scene.seen_like(scenes[0]))
         return describe(reader.finish(self._fps), self._descriptions)

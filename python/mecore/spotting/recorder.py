@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from mecore.faces.sampling import Moment
 from mecore.spotting.measuring import MotionMeter
-from mecore.spotting.moments import Moment
 from mecore.spotting.motion import Motion
 
 

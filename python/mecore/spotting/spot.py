@@ -105,13 +105,11 @@ def measure_motion(
     return stretches
 
 
-def measured_pieces(
-    frames: Iterable[tuple[Frame, bool]], tracker: MomentTracker
-) -> Iterator[Piece]:
+def measured_pieces(frames: Iterable[Frame], tracker: MomentTracker) -> Iterator[Piece]:
     """The motion in the frames of an open `Recording`, piece by piece."""
     recorder = MotionRecorder(tracker.rate, _FILE_PIECE_SECONDS)
-    for frame, follows_damage in frames:
-        for moment in tracker.push(frame, follows_damage):
+    for frame in frames:
+        for moment in tracker.push(frame):
             yield from recorder.see(moment)
     for moment in tracker.close():
         yield from recorder.see(moment)
@@ -127,8 +125,8 @@ class _FileSpotter(Spotter):
     def read(self, recording: Recording) -> Events:
         """All events of a recording."""
         with ThreadPoolExecutor(1) as self._worker:
-            for frame, follows_damage in recording:
-                self._take(frame, follows_damage)
+            for frame in recording:
+                self._take(frame)
             self._finish(recording.damage)
         self._tracker.check_found()
         return self.events

@@ -7,6 +7,7 @@ import numpy as np
 
 from mecore._checks import positive
 from mecore.faces.detectors import DEFAULT_DETECTOR
+from mecore.faces.sampling import Moment
 from mecore.io.clip import ValueRange
 from mecore.io.frames import Damage, Frame
 from mecore.io.grey import integer_range, to_grey
@@ -14,7 +15,7 @@ from mecore.pipeline.model_file import as_model
 from mecore.spotting.events import Event, Events
 from mecore.spotting.finding import Criteria, EventFinder
 from mecore.spotting.labelling import Labeller
-from mecore.spotting.moments import Moment, MomentTracker
+from mecore.spotting.moments import MomentTracker
 from mecore.spotting.recorder import MotionRecorder, Piece
 
 
@@ -131,12 +132,12 @@ class Spotter:
         self._brightest = max(self._brightest, int(pixels.max(initial=0)))
         return integer_range(self._brightest)
 
-    def _take(self, frame: Frame, follows_damage: bool = False) -> list[Event]:
+    def _take(self, frame: Frame) -> list[Event]:
         if self._is_closed:
             raise ValueError("the spotter is closed; make a new one for another recording")
         self._n_frames += 1
         self.events.duration = (frame.seconds or 0.0) + 1 / self._fps
-        return self._see(self._tracker.push(frame, follows_damage))
+        return self._see(self._tracker.push(frame))
 
     def _finish(self, damage: Sequence[Damage]) -> list[Event]:
         if self._is_closed:

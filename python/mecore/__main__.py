@@ -1,8 +1,6 @@
 """`python -m mecore` is `mecore`."""
 
-import sys
-
-from mecore.cli import main
+from mecore.cli import start
 
 if __name__ == "__main__":
-    sys.exit(main())
+    start()

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from mecore import _core
@@ -16,6 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _ALL_CORES = -1  # as joblib counts
+_REUSED_BLOCK_BYTES = 30 * 2**20  # glibc adapts up to 32 MiB
 
 _worker = threading.local()
 
@@ -42,6 +43,7 @@ def spread(
     else:
         from tqdm import tqdm
 
+        _have_memory_reused()
         seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
         with single_threaded_libraries():
             yield from tqdm(
@@ -52,6 +54,15 @@ def spread(
                 mininterval=seconds_between_updates,
                 disable=not title,
             )
+
+
+@cache
+def _have_memory_reused() -> None:
+    """Spare each task the fresh pages for its arrays, which cost up to a tenth of its time.
+
+    glibc hands a freed block straight back to the system, unless it has freed a larger one before.
+    """
+    bytes(_REUSED_BLOCK_BYTES)
 
 
 def _in_turn(

@@ -2,7 +2,7 @@
 
 import sys
 
-from mecore.cli import main
+from mecore.cli import start
 
 if __name__ == "__main__":
-    sys.exit(main(["bench", *sys.argv[1:]]))
+    start(["bench", *sys.argv[1:]])

@@ -3,6 +3,7 @@
 Each command is the module of its name, with `add_arguments(parser)` and `run(arguments)`.
 """
 
+import gc
 import io
 import os
 import signal
@@ -28,6 +29,7 @@ COMMANDS = {
     "cache": "show where features are cached, and how many",
 }
 _KILLED_BY_SIGNAL = 128  # plus the signal's number, as shells report it
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Parser(ArgumentParser):
@@ -35,10 +37,21 @@ class _Parser(ArgumentParser):
         super().error(printable_lines(message))
 
 
+def start(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run a command as the only work of this process, and exit."""
+    # Imports and lists of files make many lasting objects, which each collection would go through.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main(argv)
+    gc.freeze()  # and so would the interpreter, at its exit
+    sys.exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     # The decoder's own complaints would stand beside our message, which names the clip.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    # Each copy of OpenBLAS would keep its idle threads spinning for 2**28 cycles once loaded.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -47,7 +47,7 @@ class MeshFit:
 def fit_mesh(frame: Frames, window: Placement) -> MeshFit:
     """Fit the mesh in a window, which is moved onto the face if it was off."""
     for _ in range(_MOST_FITS):
-        fit = fit_once(frame, window)
+        fit = _fit_once(frame, window)
         if fit.confidence < _HOPELESS_CONFIDENCE:
             break
         used, window = window, window_around(fit.points)
@@ -74,8 +74,27 @@ def window_for_crop(placement: Placement) -> Placement:
     return window_around(moved(STANDARD_MESH, placement))
 
 
-def fit_once(frame: Frames, window: Placement) -> MeshFit:
-    """Fit the mesh in a window that is known to be right."""
+def refitted(frames: Frames, landmarks: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Landmarks (x, y) that are fitted anew on each frame, wherever the mesh is sure of a face.
+
+    The tracker fits only its own key frames, and the points that it carries between them lag.
+    """
+    # One step after another for all frames, since each run of the network empties the caches.
+    windows = [window_around(points) for points in landmarks]
+    outputs = [_NETWORK(frame, window) for frame, window in zip(frames, windows, strict=True)]
+    fitted = landmarks.copy()
+    for points, window, (coordinates, confidence) in zip(fitted, windows, outputs, strict=True):
+        if confidence.item() > CONFIDENCE_TO_KEEP:
+            points[:] = _in_frame(coordinates, window)[:, :2]
+    return fitted
+
+
+def _fit_once(frame: Frames, window: Placement) -> MeshFit:
     coordinates, confidence = _NETWORK(frame, window)
-    points = moved(coordinates.reshape(N_POINTS, 3) / _NETWORK.side, window)
+    points = _in_frame(coordinates, window)
     return MeshFit(points, confidence.item(), place(points))
+
+
+def _in_frame(coordinates: NDArray[np.float32], window: Placement) -> NDArray[np.float64]:
+    """The network's points, in the pixels of the frame."""
+    return moved(coordinates.reshape(N_POINTS, 3) / _NETWORK.side, window)

@@ -13,6 +13,8 @@ from mecore.learning.arrays import Indices, Matrix
 
 _NODE = np.dtype([("index", np.intc), ("value", np.float64)], align=True)  # LIBSVM's svm_node
 _END_OF_ROW = -1
+# A precomputed kernel; no shrinking, which costs such short fits more than it saves; no printing.
+_OPTIONS = "-t 4 -h 0 -q"
 
 
 def nodes_of(kernel: Matrix) -> NDArray[Any]:
@@ -65,7 +67,7 @@ class Problem:
         problem.l = len(addresses)
         problem.y = _pointer(self._targets, c_double)
         problem.x = _pointer(addresses, POINTER(svm.svm_node))
-        parameter = svm.svm_parameter("-t 4 -q")  # a precomputed kernel, and no thread prints
+        parameter = svm.svm_parameter(_OPTIONS)
         parameter.nr_weight = self._n_classes
         parameter.weight = _pointer(self._class_weights, c_double)
         parameter.weight_label = _pointer(self._class_numbers, c_int)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from mecore.faces.boxes import Box
 from mecore.faces.landmarks import STANDARD_MESH, place
-from mecore.faces.mesh import CONFIDENCE_TO_KEEP, fit_once, window_around
 from mecore.faces.placements import from_pixels, moved_each
 from mecore.io.grey import Frames
 from mecore.io.resizing import resize_frame
@@ -27,19 +26,6 @@ _RIM = np.array(
     [(x, y) for x in _RIM_STEPS for y in _RIM_STEPS if not 0 < min(x, y) <= max(x, y) < 1]
 )
 _MAP_SIDE = 64  # the warp is computed on a grid of this many points a side, and interpolated
-
-
-def refitted(frames: Frames, landmarks: Landmarks) -> Landmarks:
-    """Landmarks that are fitted on each of these frames, wherever the mesh is sure of a face.
-
-    The tracker fits only its own key frames, and the points that it carries between them lag.
-    """
-    fitted = landmarks.copy()
-    for frame, points in zip(frames, fitted, strict=True):
-        fit = fit_once(frame, window_around(points))
-        if fit.confidence > CONFIDENCE_TO_KEEP:
-            points[:] = fit.points[:, :2]
-    return fitted
 
 
 def shape_free(frames: Frames, landmarks: Landmarks) -> Frames:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mecore.faces.dense import head_poses
 from mecore.faces.landmarks import MIRRORED, standard_landmarks
+from mecore.faces.mesh import refitted
 from mecore.io.footage import TRACKS, Footage, evenly_spaced
 from mecore.io.grey import Frames
 from mecore.preparation import face_parts
@@ -135,7 +136,7 @@ class RemoveShape:
     def __call__(self, footage: Footage) -> Footage:
         if footage.landmarks is None:
             return footage
-        fitted = face_parts.refitted(footage.frames, footage.landmarks)
+        fitted = refitted(footage.frames, footage.landmarks)
         frames = face_parts.shape_free(footage.frames, fitted)
         standard = standard_landmarks(frames.shape[1:])
         landmarks = np.broadcast_to(standard, footage.landmarks.shape)

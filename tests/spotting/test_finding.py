@@ -237,14 +237,20 @@ def irises(left, right):
     return 0.2 * (1 - np.column_stack([left, right]))
 
 
-def test_blinks_show_in_the_irises_or_in_the_lids():
-    closing = bump(2, 0.24, size=0.9)
+def test_the_signs_of_a_blink_add_up():
+    closing = bump(2, 0.24, size=0.7)
+    by_irises = irises(closing, closing)
+    by_lids = (LIDS, bump(2, 0.24, size=0.012))
+    assert names(motion(irises=by_irises)) == []
+    assert names(motion(by_lids)) == ["lid lower"]
+    (event,) = events_of(motion(by_lids, irises=by_irises))
+    assert (event.blink, event.label, event.region) == (True, "blink", "eyes")
+
+
+def test_narrow_eyes_blink_by_their_lids_alone():
     by_lids = (LIDS, bump(2, 0.2, size=0.03))
-    assert names(motion(irises=irises(closing, closing))) == ["blink"]
     assert names(motion(by_lids)) == ["blink"]
     assert names(motion(by_lids), threshold=3) == []
-    (event,) = events_of(motion(by_lids, irises=irises(closing, closing)))
-    assert (event.blink, event.label, event.region) == (True, "blink", "eyes")
 
 
 def test_lids_that_outrun_the_flow_still_blink():
@@ -257,12 +263,12 @@ def test_lids_that_outrun_the_flow_still_blink():
 
 def test_what_is_no_blink():
     closing = bump(2, 0.24, size=1)
-    assert names(motion(irises=irises(closing, 0 * closing))) == []
-    assert names(motion(irises=irises(closing / 3, closing / 3))) == []
+    wink = ({"left lid": LIDS["left lid"]}, 0.05 * closing)
+    assert names(motion(wink, irises=irises(closing, 0 * closing))) == ["lid lower"]
     assert names(motion(irises=irises(closing, closing) / 6)) == []
     assert names(motion((LIDS, bump(2, 0.7, size=0.02)))) == ["lid lower"]
-    closed = held(2, 2.9, size=0.9, ramp=0.06) + bump(2, 0.9, size=0.02)
-    assert names(motion(irises=irises(closed, closed))) == ["eye closure"]
+    closed = held(2, 2.7, size=0.9, ramp=0.06) + bump(2, 0.7, size=0.02)
+    assert names(motion((LIDS, 0.03 * closed), irises=irises(closed, closed))) == ["eye closure"]
 
 
 def lively_motion():

@@ -129,6 +129,12 @@ def test_the_pause_between_two_frowns_is_no_flash():
     assert names(motion((FROWN, frowns), (BROWS, -frowns))) == ["brow lower"] * 2
 
 
+def test_a_faint_lowering_does_not_hide_the_flash_after_it():
+    brows = bump(2.4, size=0.006) - bump(1.6, 0.9, size=0.005)
+    syllables = sum(bump(start, 0.24, 0.008) for start in np.arange(0, 4, 0.24))
+    assert names(motion((BROWS, brows), (JAW, syllables))) == ["brow lower", "brow raise"]
+
+
 def test_a_long_pause_is_none_either():
     assert names(motion((SMILE, bump(0) + bump(0.9) + bump(1.8)))) == ["lip corner pull"] * 3
 

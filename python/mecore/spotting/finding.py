@@ -27,6 +27,7 @@ _FLANK_SHARE = 0.65  # how far from its apex a movement is followed
 _RIVAL_SHARE = 0.5  # how long a candidate waits for a better one
 
 _LONGEST_FLASH_SECONDS = 0.7  # such a raise is the flash itself, even if it is too long to list
+_CLEARER_SCORE_RATIO = 1.5  # a flash that outscores a lowering by this is more than its pause
 _MOMENTS_AT_ONCE = 1000
 _MIDDLE_OF_CROP = np.array([0.5, 0.5, 1])
 
@@ -165,6 +166,9 @@ class EventFinder:
         if candidate.is_flash:
             # Under the name of a larger movement of the mouth or lids, it would go unnoticed.
             if rival.action.part != "brow":
+                return False
+            is_clearer = candidate.event.score > _CLEARER_SCORE_RATIO * rival.event.score
+            if is_clearer and rival.event.movement == "brow lower":
                 return False
             if rival.seconds <= _LONGEST_FLASH_SECONDS:
                 return rival.clashes_with(candidate)

@@ -116,8 +116,17 @@ class CodeWriter {
     if (histogram.by_table) {
       return as_codes(histogram, [=](Voxels at, int) { return compare_code(at, ring, centre); });
     }
-    as_slices(histogram, [=](const Octet& octet, int, U8* slices) {
-      compare_slices<Comparison::kAtLeast>(octet, ring, n_neighbours, centre, slices);
+    if (n_neighbours == 8) return write_compared_slices<8>(histogram);
+    if (n_neighbours == 4) return write_compared_slices<4>(histogram);
+    write_compared_slices<2>(histogram);
+  }
+
+  template <int kNeighbours>
+  void write_compared_slices(Histogram& histogram) const {
+    const Offsets& offsets = histogram.offsets;
+    as_slices(histogram, [&](const Octet& octet, int, U8* slices) {
+      compare_slices<Comparison::kAtLeast, kNeighbours>(octet, offsets.ring, offsets.centre,
+                                                        slices);
     });
   }
 

@@ -37,32 +37,25 @@ struct Octet {
 
 enum class Comparison { kAtLeast, kAtMost };
 
-// Slice i marks where neighbour i is at least, or at most, the centre. Neighbours come in twos.
-template <Comparison kComparison>
-MECORE_INLINE void compare_slices(const Octet& octet, const Index* ring, int n_neighbours,
-                                  Index centre, U8* slices) {
-  I8 centres[8];
+// Slice i marks where neighbour i is at least, or at most, the centre.
+template <Comparison kComparison, int kNeighbours>
+MECORE_INLINE void compare_slices(const Octet& octet, const Index* ring, Index centre, U8* slices) {
+  U8 fails[kNeighbours] = {};
   MECORE_UNROLL
-  for (int i = 0; i < 8; ++i) centres[i] = octet.at[i].level(centre);
-  // Two slices at a time, so that neither waits for its own last bit.
-#pragma GCC unroll 1
-  for (int first = 0; first < n_neighbours; first += 2) {
-    U8 fails[2] = {};
+  for (int position = 0; position < 8; ++position) {
+    const Voxels at{after(fails[0], octet.at[position].at)};
+    const I8 level = in_register(at.level(centre));
     MECORE_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      MECORE_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        const I8 neighbour = octet.at[i].level(ring[first + j]);
-        if constexpr (kComparison == Comparison::kAtLeast) {
-          set_bit_if_greater(fails[j], i, centres[i], neighbour);
-        } else {
-          set_bit_if_greater(fails[j], i, neighbour, centres[i]);
-        }
+    for (int i = 0; i < kNeighbours; ++i) {
+      if constexpr (kComparison == Comparison::kAtLeast) {
+        set_bit_if_greater(fails[i], position, level, at.level(ring[i]));
+      } else {
+        set_bit_if_greater(fails[i], position, at.level(ring[i]), level);
       }
     }
-    slices[first] = octet.inside & ~fails[0];
-    slices[first + 1] = octet.inside & ~fails[1];
   }
+  MECORE_UNROLL
+  for (int i = 0; i < kNeighbours; ++i) slices[i] = octet.inside & ~fails[i];
 }
 
 // 255 where the weighted mean of four voxels >= centre, else 0.
@@ -132,7 +125,7 @@ MECORE_INLINE U8 choose_of_eight(const U8 options[8], const U8 index[3]) {
 MECORE_INLINE void intensity_slices(const Octet& octet, const Index* ring, const U8 directions[6],
                                     U8* slices) {
   U8 not_brighter[8];
-  compare_slices<Comparison::kAtMost>(octet, ring, 8, 0, not_brighter);
+  compare_slices<Comparison::kAtMost, 8>(octet, ring, 0, not_brighter);
   slices[0] = octet.inside & ~choose_of_eight(not_brighter, directions);
   slices[1] = octet.inside & ~choose_of_eight(not_brighter, directions + 3);
 }

@@ -83,6 +83,24 @@ MECORE_INLINE Gradient gradient_at(Voxels at, const Index* ring) {
   return {across(0, 2) + falling + rising, across(2, 2) - falling + rising};
 }
 
+// A gradient, mirrored into the first quarter of the circle. The flags are -1 where they hold.
+struct MirroredGradient {
+  I16 run, rise;
+  I16 in_lower_half, in_odd_quarter;
+};
+
+// It is zero in the lanes that are not `inside`.
+MECORE_INLINE MirroredGradient mirror(Gradient gradient, I16 inside) {
+  const auto [right, up] = gradient;
+  // A gradient along an axis belongs to the quarter that starts there, so the other component's
+  // sign breaks the ties. These are: up > (right < 0 ? -1 : 0), and right < (up < 0 ? 1 : 0).
+  const I16 in_lower_half = up > (right >> 15);
+  const I16 in_left_half = (I16)((U16)up >> 15) > right;
+  const I16 run = (right < 0 ? -right : right) & inside;
+  const I16 rise = (up < 0 ? -up : up) & inside;
+  return {run, rise, in_lower_half, in_lower_half ^ in_left_half};
+}
+
 // Finds the bin and the weight of each vote in one half of the lanes. kPerQuarter is
 // sectors.per_quarter where it is known in advance, and else 0.
 template <bool kSobel, int kPerQuarter, int kHalf>
@@ -102,16 +120,12 @@ MECORE_APART void cast_votes(const Stretch stretch, Plane plane, const Sectors& 
   const int bin_shift = kPerQuarter ? 0 : sectors.bin_shift;
   const I16* normals = sectors.normals.part();
 
+  // Each gradient is taken a turn early, because the steps of a vote form one long chain of waits.
+  Gradient next = gradient_at<kSobel, kHalf>(stretch.voxels(0), ring);
   for (int i = 0; i < stretch.count; ++i) {
-    const auto [right, up] = gradient_at<kSobel, kHalf>(stretch.voxels(i), ring);
-    // A gradient along an axis belongs to the quarter that starts there, so the other component's
-    // sign breaks the ties. These are: up > (right < 0 ? -1 : 0), and right < (up < 0 ? 1 : 0).
-    const I16 in_lower_half = up > (right >> 15);
-    const I16 in_left_half = (I16)((U16)up >> 15) > right;
-    const I16 in_odd_quarter = in_lower_half ^ in_left_half;
     const I16 inside = (I16)interleave<kHalf>(stretch.inside(i), stretch.inside(i));
-    const I16 run = (right < 0 ? -right : right) & inside;
-    const I16 rise = (up < 0 ? -up : up) & inside;
+    const auto [run, rise, in_lower_half, in_odd_quarter] = mirror(next, inside);
+    next = gradient_at<kSobel, kHalf>(stretch.voxels(lesser(i + 1, stretch.count - 1)), ring);
     const I16 pairs[2] = {interleave<0>(run, rise), interleave<1>(run, rise)};
 
     MECORE_UNROLL
@@ -131,9 +145,10 @@ MECORE_APART void cast_votes(const Stretch stretch, Plane plane, const Sectors& 
                                multiply_pairs(pairs[1], normals[border]));
       }
     }
-    // Odd quarters run backwards. There the XOR gives -1 - short_of, and the last term adds 2.
-    const I16 sector = (in_lower_half & lower_start) + int16_t(per_quarter - 1) +
-                       (short_of ^ in_odd_quarter) + (in_odd_quarter & 2);
+    // Sectors are counted from the middle of the half circle: backwards in an even quarter, and
+    // forwards in an odd one, where the XOR gives -short_of.
+    const I16 middle = (in_lower_half & lower_start) + per_quarter;
+    const I16 sector = middle + ((short_of - 1) ^ in_odd_quarter);
     votes.bins[0][i] = (I32)interleave<0>(sector >> bin_shift, I16{});
     votes.bins[1][i] = (I32)interleave<1>(sector >> bin_shift, I16{});
   }

@@ -1,7 +1,8 @@
 """Users' names: how they sort, and how they are shown."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 
 def natural(text: str) -> list[str | int]:
@@ -13,6 +14,17 @@ def natural(text: str) -> list[str | int]:
 def printable(text: str) -> str:
     """Without line breaks, or the control characters that a terminal would obey."""
     return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+def named_apart(names: Sequence[str]) -> list[str]:
+    """The names, with those that repeat numbered, as in "elcbp #1" and "elcbp #2"."""
+    totals = Counter(names)
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+    return distinct
 
 
 def first_few(names: Iterable[object], most: int = 5) -> str:

@@ -1,10 +1,10 @@
 """Which results belong in one table, and the paired tests within it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from mecore._text import named_apart
 from mecore.evaluation.comparison import Comparison, check_same_clips, compare
 from mecore.evaluation.result import Result
 from mecore.evaluation.statistics import holm
@@ -27,7 +27,7 @@ def by_dataset(results: Sequence[Result]) -> list[list[Result]]:
         reference = min(group, key=lambda result: (result.mixed, -len(result.ids)))
         for result in group:
             check_same_clips(result, reference, may_lack_clips=result.mixed)
-    return [_named_apart(group) for group in groups.values()]
+    return [_with_distinct_names(group) for group in groups.values()]
 
 
 def comparable(results: Sequence[Result]) -> list[Result]:
@@ -45,13 +45,10 @@ def paired_tests(results: Sequence[Result]) -> list[PairedTest]:
     return list(map(PairedTest, comparisons, corrected))
 
 
-def _named_apart(results: Sequence[Result]) -> list[Result]:
-    totals = Counter(result.method for result in results)
-    seen: Counter[str] = Counter()
-    named = []
-    for result in results:
-        seen[result.method] += 1
-        if totals[result.method] > 1:
-            result = replace(result, method=f"{result.method} #{seen[result.method]}")
-        named.append(result)
-    return named
+def _with_distinct_names(results: Sequence[Result]) -> list[Result]:
+    names = named_apart([result.method for result in results])
+    # A copy would have to draw its intervals again.
+    return [
+        result if name == result.method else replace(result, method=name)
+        for result, name in zip(results, names, strict=True)
+    ]

@@ -8,14 +8,10 @@ from numpy.typing import NDArray
 
 from mecore._core import Measure
 from mecore.descriptors.registry import Layout
-from mecore.learning.arrays import AnyMatrix, Indices, Matrix
+from mecore.learning.arrays import AnyMatrix, Matrix
+from mecore.learning.folds import rows_by_person
 from mecore.learning.kernels import Kernel
 from mecore.learning.tables import Encoder, FeatureTable
-
-
-def rows_by_person(subjects: NDArray[Any]) -> list[Indices]:
-    """The rows of each person."""
-    return [np.flatnonzero(subjects == subject) for subject in np.unique(subjects)]
 
 
 def less_own_mean(values: NDArray[Any], subjects: NDArray[Any]) -> NDArray[Any]:

@@ -16,6 +16,11 @@ _LEAST_SAMPLED_OF_A_CLASS = 20
 _PREFER_SMALL_FOLDS = 1e-6  # decides only between folds that suit a group equally well
 
 
+def rows_by_person(subjects: NDArray[Any]) -> list[Indices]:
+    """The rows of each person."""
+    return [np.flatnonzero(subjects == subject) for subject in np.unique(subjects)]
+
+
 def group_folds(codes: Indices, groups: NDArray[Any], n_folds: int) -> list[Fold]:
     """Folds that keep each group whole, and share out each class as evenly as that allows."""
     group_of_clip = np.unique(groups, return_inverse=True)[1]

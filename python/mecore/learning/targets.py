@@ -16,7 +16,7 @@ from mecore.learning import metrics, svm
 from mecore.learning.arrays import Fold, Indices, Matrix
 from mecore.learning.calibration import Calibration, Softmax, fit_softmax, softened_goals
 from mecore.learning.decisions import Decision, OwnMachines
-from mecore.learning.folds import INNER_FOLDS, inner_folds, sample_rows
+from mecore.learning.folds import INNER_FOLDS, inner_folds, rows_by_person, sample_rows
 
 MOST_HELD_OUT_CLIPS = 1000  # beyond this, a sample serves as well
 
@@ -68,8 +68,7 @@ class Target:
         positions in those. They are the subjects, unless `cv` says otherwise. One set is none."""
         if self.cv is None and self.groups is not None:
             rows = sample_rows(self.strata(rows), rows, MOST_HELD_OUT_CLIPS)
-            subjects = self.groups[rows]
-            sets = [np.flatnonzero(subjects == subject) for subject in np.unique(subjects)]
+            sets = rows_by_person(self.groups[rows])
             return rows, sets if len(sets) > 1 else []
         folds = self.inner_folds(rows)
         if folds:

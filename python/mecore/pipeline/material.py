@@ -20,6 +20,7 @@ from mecore._files import check_writable
 from mecore._parallel import spread
 from mecore.datasets.checking import drop_bad, find_bad, sources
 from mecore.datasets.dataset import Dataset
+from mecore.datasets.folders import OUTPUT_MARK
 from mecore.faces.rules import Cropping
 from mecore.io.clip import Clip
 from mecore.io.footage import Footage
@@ -36,7 +37,6 @@ from mecore.pipeline.run import Run
 from mecore.pipeline.view import View
 from mecore.preparation.recipe import Preparation, PreparedClip
 
-_MARKER_FILE = ".mecore-output"  # a dataset's loader passes over a folder that holds it
 _MOST_LETTERS_IN_A_NAME = 60
 _SETTINGS_OF_LEARNING = ("classifier", "baseline")  # which every method has
 
@@ -107,7 +107,7 @@ def write_material(
 
     folder.mkdir(parents=True, exist_ok=True)
     check_writable(folder / TABLE_FILE)
-    (folder / _MARKER_FILE).touch()
+    (folder / OUTPUT_MARK).touch()
     with TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         draft = Path(name).absolute()
         (draft / what).mkdir()
@@ -136,8 +136,8 @@ def _check_folder(
     inputs = {*other_inputs, *(clip.path for clip in data.clips if clip.path)}
     if any(path.resolve().is_relative_to(folder.resolve()) for path in inputs):
         raise ValueError(f"{folder} holds inputs of this job; give a folder of its own")
-    # The marker would hide other files from a loader, and replacing would delete them.
-    if not (folder / _MARKER_FILE).exists() and any(folder.glob("[!.]*")):
+    # The mark would hide other files from a loader, and replacing would delete them.
+    if not (folder / OUTPUT_MARK).exists() and any(folder.glob("[!.]*")):
         raise FileExistsError(f"{folder} holds other files; give a new or an empty folder")
     if (folder / what).exists() and not overwrite:
         raise FileExistsError(f"{folder / what} exists; replace it with --overwrite")

@@ -14,8 +14,8 @@ from mecore.datasets.dataset import Dataset
 from mecore.faces.cropping import CROPS
 from mecore.faces.rules import Cropping
 from mecore.learning.arrays import Indices, Matrix
-from mecore.learning.baseline import rows_by_person
 from mecore.learning.calibration import Calibration
+from mecore.learning.folds import rows_by_person
 from mecore.learning.learner import Predictor
 from mecore.learning.tables import Encoder
 from mecore.pipeline.extraction import extract_features

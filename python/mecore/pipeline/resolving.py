@@ -3,13 +3,13 @@
 No setting is dropped in silence: each must take effect in at least one of the methods.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
 from mecore._checks import one_of
+from mecore._text import named_apart
 from mecore.descriptors.registry import find_descriptor, usual_spelling
 from mecore.learning.external import PARAMETER_PREFIX
 from mecore.learning.tuning import combinations, refuse_both, values_to_try
@@ -63,7 +63,11 @@ def resolve_all(
     if not rows:
         raise ValueError("there is no method to run")
     _refuse_unused([*settings, *tune, *sweep], rows)
-    return _named_apart(rows)
+    names = named_apart([row.method.name for row in rows])
+    return [
+        replace(row, method=replace(row.method, name=name))
+        for row, name in zip(rows, names, strict=True)
+    ]
 
 
 def _requests(methods: Iterable[Any] | Mapping[str, Any]) -> list[Request]:
@@ -165,17 +169,3 @@ def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "+".join(map(str, value))
     return getattr(value, "__name__", None) or " ".join(str(value).split())
-
-
-def _named_apart(rows: Sequence[Row]) -> list[Row]:
-    """Two variants of one method are numbered, so that no two rows share a name."""
-    totals = Counter(row.method.name for row in rows)
-    seen: Counter[str] = Counter()
-    named = []
-    for row in rows:
-        name = row.method.name
-        seen[name] += 1
-        if totals[name] > 1:
-            name = f"{name} #{seen[name]}"
-        named.append(replace(row, method=replace(row.method, name=name)))
-    return named

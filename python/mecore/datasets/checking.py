@@ -59,17 +59,19 @@ def find_bad(
     }
 
 
-def drop_bad(data: Dataset, reasons: Mapping[int, str], skip_bad: bool | None) -> Dataset:
-    """Leave bad clips out, or stop and list them. `skip_bad` is None where there is no choice."""
-    if not reasons:
-        return data
-    some_are_good = len(reasons) < len(data)
-    if skip_bad and some_are_good:
-        return data.without(reasons)
-    listed = {data.entries[row].id: reasons[row] for row in sorted(reasons)}
-    if skip_bad is False and some_are_good:
-        raise BadClips(listed, "Mend these, or leave them out with --skip-bad (skip_bad=True).")
-    raise BadClips(listed)
+def drop_bad(data: Dataset, reasons: Mapping[int, str], skip_bad: bool) -> Dataset:
+    """For a job that has the option `skip_bad`: leave bad clips out, or stop and point to it."""
+    if len(reasons) == len(data):  # skipping would leave nothing
+        refuse_bad(data, reasons)
+    if not skip_bad:
+        refuse_bad(data, reasons, "Mend these, or leave them out with --skip-bad (skip_bad=True).")
+    return data.without(reasons) if reasons else data
+
+
+def refuse_bad(data: Dataset, reasons: Mapping[int, str], advice: str = "") -> None:
+    """Stop and list the bad clips, if there are any."""
+    if reasons:
+        raise BadClips({data.entries[row].id: reasons[row] for row in sorted(reasons)}, advice)
 
 
 def _quick_faults(clips: list[Clip], survey: Survey) -> dict[int, str]:

@@ -90,7 +90,7 @@ def load_dataset(
         data = _load_several(parts, classes, variant, value_range)
 
     if skip_bad:
-        data = drop_bad(data, find_bad(data.clips, range(len(data))), True)
+        data = drop_bad(data, find_bad(data.clips, range(len(data))), skip_bad=True)
     if classes is None:
         data.reopen = partial(
             load_dataset,

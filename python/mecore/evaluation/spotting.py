@@ -11,7 +11,7 @@ from mecore._checks import listed, one_of, positive, whole
 from mecore._files import PathLike
 from mecore._parallel import openmp_threads
 from mecore._text import first_few
-from mecore.datasets.checking import drop_bad, find_bad
+from mecore.datasets.checking import drop_bad, find_bad, refuse_bad
 from mecore.datasets.dataset import Dataset, Note
 from mecore.datasets.leaks import check_leaks
 from mecore.datasets.loading_recordings import load_recordings
@@ -130,7 +130,7 @@ class _Study:
         if len(annotated) == 0:
             # A recording that cannot be read loses its intervals, so that is the likelier cause.
             wholes = data.as_dataset()
-            drop_bad(wholes, find_bad(wholes.clips, range(len(data))), skip_bad=None)
+            refuse_bad(wholes, find_bad(wholes.clips, range(len(data))))
             raise ValueError(f"{data.name} has no annotated interval, so nothing can be scored")
         if any(map(can_be_recognised, by_type)):
             self.method.check(annotated)

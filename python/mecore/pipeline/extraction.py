@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mecore._parallel import spread
-from mecore.datasets.checking import drop_bad, find_bad, sources
+from mecore.datasets.checking import drop_bad, find_bad, refuse_bad, sources
 from mecore.datasets.dataset import Dataset, Note
 from mecore.datasets.leaks import check_equal_features, check_leaks
 from mecore.faces.cropping import Decision, decide, rule_for_new_video
@@ -155,8 +155,9 @@ class _Extraction:
         )
 
     def _without_bad_clips(self) -> Dataset:
-        skip_bad = self._run.skip_bad if self._run.offers_skipping else None
-        return drop_bad(self.data, self._faults, skip_bad)
+        if not self._run.offers_skipping:
+            refuse_bad(self.data, self._faults)
+        return drop_bad(self.data, self._faults, self._run.skip_bad)
 
     def _add(
         self, row: int, framing: Framing, description: Description, described: Described

@@ -102,8 +102,7 @@ def write_material(
         raise ValueError(f"{what} has no setting {for_learning[0]!r}, which acts on learning")
     method.check(data)
     _check_folder(folder, what, data, overwrite, list(other_inputs))
-    skip_bad = run.skip_bad if run.offers_skipping else None
-    data = drop_bad(data, find_bad(data.clips, range(len(data))), skip_bad)
+    data = drop_bad(data, find_bad(data.clips, range(len(data))), run.skip_bad)
 
     folder.mkdir(parents=True, exist_ok=True)
     check_writable(folder / TABLE_FILE)
@@ -113,7 +112,7 @@ def write_material(
         (draft / what).mkdir()
         outcomes = _write_clips(data, material, method, draft / what, run)
         faults = {row: each for row, each in enumerate(outcomes) if isinstance(each, str)}
-        data = drop_bad(data, faults, skip_bad)
+        data = drop_bad(data, faults, run.skip_bad)
         written = [each for each in outcomes if isinstance(each, Written)]
         write_table(draft / TABLE_FILE, folder, data, what, written, are_clips=not material.ending)
 

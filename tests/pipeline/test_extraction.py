@@ -103,6 +103,14 @@ def test_bad_clips_are_all_listed_before_any_work(root, described):
     assert len(result.ids) == 7 and any("s02/smile/1" in note for note in result.notes)
 
 
+def test_a_truncated_frame_without_an_end_mark_is_found_before_any_work(root, described):
+    frame = write_frames(root / "s02/smile/bitmaps", noise(5, 64, 64), "{}.bmp") / "3.bmp"
+    frame.write_bytes(frame.read_bytes()[:-500])
+    with pytest.raises(ValueError, match=r"s02/smile/bitmaps: .*3\.bmp"):
+        features(root)
+    assert not described
+
+
 def test_a_clip_without_a_face_is_named():
     data = mecore.Dataset.from_clips([portrait_clip("smile", 0), noise(4, 90, 90)])
     with pytest.raises(ValueError, match="clip 1: no face"):

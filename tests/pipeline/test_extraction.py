@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 from sklearn.datasets import load_svmlight_file
+from sklearn.ensemble import RandomForestClassifier
 
 import mecore
 from made_up import (
@@ -88,6 +89,18 @@ def test_the_cache_has_a_limit_and_can_be_cleared(root, cache_folder, monkeypatc
     features(root)
     assert 100_000 < mecore.clear_cache() <= 200_000
     assert [path.name for path in cache_folder.iterdir()] == ["notes.txt"]
+
+
+def test_a_recognizer_without_the_cache_keeps_extraction_out_of_it(root, cache_folder):
+    private = mecore.Recognizer("lbp-sip", cache=False, grid=1, **SMALL)
+    mecore.extract(root, private)
+    mecore.extract(root, model=private.fit(mecore.load_dataset(root)))
+    assert not list(cache_folder.iterdir())
+
+
+def test_the_inputs_of_an_unfitted_ensemble_can_be_extracted(root):
+    frames = mecore.extract(root, RandomForestClassifier(), size=8, tim=3, crop="none")
+    assert frames.shape == (8, 3, 8, 8)
 
 
 def test_bad_clips_are_all_listed_before_any_work(root, described):

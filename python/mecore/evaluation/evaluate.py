@@ -13,7 +13,7 @@ from mecore.evaluation.result import Result
 from mecore.evaluation.study import Study
 from mecore.pipeline.inputs import with_face
 from mecore.pipeline.presets import DEFAULT
-from mecore.pipeline.resolving import resolve_all
+from mecore.pipeline.resolving import allows_cache, resolve_all
 from mecore.pipeline.run import Run
 
 
@@ -135,8 +135,7 @@ def evaluate_all(
         methods = listed(methods)
     rows = resolve_all(methods, settings, tune, sweep)
     given = methods.values() if isinstance(methods, Mapping) else methods
-    # A Recognizer that keeps faces out of the cache does so here too.
-    cache = cache and all(getattr(method, "cache", True) for method in given)
+    cache = cache and all(map(allows_cache, given))
     study = Study(
         data=with_face(with_classes_of(protocol, as_dataset(data)), face),
         run=Run(skip_bad=skip_bad, offers_skipping=True, cache=cache, progress=progress),

@@ -25,7 +25,7 @@ from mecore.faces.detectors import DEFAULT_DETECTOR, DETECTORS
 from mecore.io.depth import settle_depth
 from mecore.pipeline.method import Method
 from mecore.pipeline.presets import DEFAULT
-from mecore.pipeline.resolving import resolve
+from mecore.pipeline.resolving import allows_cache, resolve
 from mecore.pipeline.run import Run
 from mecore.spotting.finding import Criteria
 from mecore.spotting.scoring import SpottingScore
@@ -104,8 +104,7 @@ def evaluate_spotting(
     recordings = _checked(data, face)
     asks_for_recognition = method is not None or bool(settings or tune)
     recogniser = _recogniser(method, settings, tune, detector)
-    # A Recognizer that keeps faces out of the cache does so here too.
-    cache = cache and getattr(method, "cache", True)
+    cache = cache and allows_cache(method)
     run = Run(skip_bad=skip_bad, offers_skipping=True, cache=cache, progress=progress)
     study = _Study(criteria, detector, recogniser, run, seed)
     with openmp_threads(n_threads):

@@ -17,7 +17,7 @@ from mecore.pipeline.inputs import with_face
 from mecore.pipeline.model import Model
 from mecore.pipeline.model_file import as_model
 from mecore.pipeline.presets import DEFAULT
-from mecore.pipeline.resolving import resolve
+from mecore.pipeline.resolving import allows_cache, resolve
 from mecore.pipeline.run import Run
 
 
@@ -53,8 +53,10 @@ def extract(
     n_threads : int, optional
         By default OpenMP's.
     **settings
-        Any setting of the method, such as grid=6, crop="none" or detector="cascade". Beside a
-        model, only `crop`.
+        Any setting of the method, such as grid=6, crop="none" or detector="cascade". Those of
+        selection and learning, such as `theta2`, `kernel` and `C`, act after these features and
+        change nothing, so one set of settings can serve `evaluate` too. Beside a model, only
+        `crop`.
 
     Returns
     -------
@@ -65,6 +67,7 @@ def extract(
     >>> mecore.extract(mecore.demo_dataset(2, 1, size=32), "lbp-sip", size=32, grid=2).shape
     (8, 80)
     """
+    cache = cache and allows_cache(method) and allows_cache(model)
     run = Run(cache=cache, progress=progress)
     trained = None if model is None else as_model(model)
     with openmp_threads(n_threads):
@@ -77,7 +80,8 @@ def feature_table(
 ) -> tuple[Dataset, NDArray[Any]]:
     """The clips that could be used, and their features."""
     if model is None:
-        features, tables = _before_learning(data, method or DEFAULT, run, settings)
+        given = DEFAULT if method is None else method
+        features, tables = _before_learning(data, given, run, settings)
     else:
         features, tables = _after_learning(data, method, model, run, settings)
     return features.data, tables[0] if len(tables) == 1 else np.hstack(tables)

@@ -70,6 +70,11 @@ def resolve_all(
     ]
 
 
+def allows_cache(method: Any) -> bool:
+    """False for a Recognizer that keeps faces out of the cache. It does so in every job."""
+    return bool(getattr(method, "cache", True))
+
+
 def _requests(methods: Iterable[Any] | Mapping[str, Any]) -> list[Request]:
     if isinstance(methods, Mapping):
         return [replace(_request(each), name=str(name)) for name, each in methods.items()]

@@ -64,6 +64,7 @@ def test_the_parameters_of_a_classifier_are_settings():
         ("lbp-top", {"gamma": 2}, "without the kernel rbf"),
         ("lbp-top", {"sweep": {"degree": [2, 3]}}, "without the kernel poly"),
         ("lbp-top", {"multi_kernel": True}, "several parts"),
+        ("ldnp-top", {"fusion": "early"}, "without intensity"),
         ("3dpcanet", {"reduction": 2}, "without gates"),
         ("lbp-top", {"C": 4, "tune": {"C": [1, 2]}}, "fixed and tuned"),
         (mecore.Recognizer("lbp-top", C=4), {"tune": {"C": [1, 2]}}, "fixed and tuned"),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mecore._checks import flag
 from mecore._parts import Settable
-from mecore.descriptors.registry import Descriptor, Layout, find_descriptor
+from mecore.descriptors.registry import BuiltInDescriptor, Descriptor, Layout, find_descriptor
 from mecore.io.footage import Footage
 from mecore.preparation.steps import mirrored
 
@@ -87,7 +87,16 @@ class Vectors(Describer, kind="describer/vectors"):
 
     def settings(self) -> dict[str, Any]:
         own = {"descriptor": self.descriptor.name, "root": self.root, "mirror": self.mirror}
-        return own | dict(self.descriptor.options)
+        idle = self.idle_settings()
+        options = self.descriptor.options
+        return own | {name: value for name, value in options.items() if name not in idle}
+
+    def idle_settings(self) -> dict[str, str]:
+        # Without its intensity code, ILDNP has nothing to fuse.
+        is_built_in = isinstance(self.descriptor, BuiltInDescriptor)
+        if is_built_in and not self.descriptor.options.get("intensity", True):
+            return {"fusion": "intensity"}
+        return {}
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         descriptor = self.descriptor

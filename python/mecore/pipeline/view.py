@@ -27,7 +27,8 @@ class View(Settable, kind="view"):
         return self.preparation.settings() | self.transform.settings() | self.describer.settings()
 
     def idle_settings(self) -> dict[str, str]:
-        return self.preparation.idle_settings() | self.transform.idle_settings()
+        idle = self.preparation.idle_settings() | self.transform.idle_settings()
+        return idle | self.describer.idle_settings()
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         describer = self.describer.with_settings(settings)

@@ -35,6 +35,8 @@ class MultiKernelSVC(ClassifierMixin, BaseEstimator):
         The penalty on errors. By default it is tuned like `weights`, and otherwise 1.
     gamma : float, optional
         By default 1 over the training clips' mean distance, or their mean squared norm for "poly".
+        As in scikit-learn's SVC, a kernel ignores those of `gamma`, `degree` and `coef0` that it
+        lacks, so a search may vary them with the kernel.
     degree : int, default 3
         The polynomial is (gamma x·y + coef0)^degree.
     coef0 : float, default 1

@@ -103,6 +103,12 @@ def test_classes(root):
         load(root, CLEAN, classes=["glad"])
 
 
+def test_labels_that_differ_only_in_case_can_keep_classes_of_their_own():
+    data = mecore.Dataset.from_clips([noise()] * 3, ["A", "a", "B"])
+    renamed = data.with_classes({"A": "open", "a": "narrow", "b": "closed"})
+    assert renamed.labels.tolist() == ["open", "narrow", "closed"]
+
+
 def test_missing_frames_and_an_impossible_apex_are_recorded(root):
     (root / "ü/a/img3.png").unlink()
     write_csv(
@@ -134,3 +140,5 @@ def test_bit_depth_is_settled_once_for_a_dataset(tmp_path):
         write_frames(tmp_path / name / "x/clip", np.full((3, 8, 8), level, np.uint16))
     assert [clip.max() for clip in mecore.load_dataset(tmp_path)] == [249, 50]
     assert mecore.load_dataset(tmp_path, value_range=(0, 8000))[0].max() == 128
+    loaded = mecore.load_dataset(tmp_path)
+    assert mecore.load_dataset([loaded], value_range=(0, 8000))[0].max() == 128

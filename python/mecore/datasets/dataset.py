@@ -250,22 +250,27 @@ class Dataset:
         >>> data.with_classes({"smile": "positive", "frown": "negative"}).labels.tolist()
         ['negative', 'positive']
         """
-        class_of = {label.casefold(): name for label, name in mapping.items()}
+        in_any_case = {label.casefold(): name for label, name in mapping.items()}
+        # "A" and "a" may be two labels, so the exact spelling comes first.
+        class_of = {
+            label: mapping.get(label, in_any_case[label.casefold()])
+            for label in self.classes.tolist()
+            if label.casefold() in in_any_case
+        }
         if self.multilabel:
-            columns = [name for name in self.label_columns if name.casefold() in class_of]
+            columns = [name for name in self.label_columns if name in class_of]
             label_sets = [
-                frozenset(class_of[name.casefold()] for name in entry.labels.intersection(columns))
+                frozenset(class_of[name] for name in entry.labels.intersection(columns))
                 for entry in self.entries
             ]
-            renamed = dict.fromkeys(class_of[name.casefold()] for name in columns)
+            renamed = dict.fromkeys(class_of[name] for name in columns)
             return with_label_sets(self, label_sets, list(renamed))
         entries = []
         reasons = {}
         for row, entry in enumerate(self.entries):
-            name = class_of.get(entry.label.casefold())
-            if name is None:
+            if entry.label not in class_of:
                 reasons[row] = f"its class, {entry.label}, is not among those chosen"
-            entries.append(replace(entry, label=name or ""))
+            entries.append(replace(entry, label=class_of.get(entry.label, "")))
         return replace(self, entries=entries).without(reasons)
 
 

@@ -79,7 +79,7 @@ def load_dataset(
     parts = [path] if isinstance(path, str | AnyPath) else list(path)
     if len(parts) == 1 and not isinstance(parts[0], Dataset):
         found_kind, download = identify(Path(parts[0]), kind, annotations, variant)
-        data = _prepared(_read(found_kind, download, classes), download, classes, value_range)
+        data = _prepared(_read(found_kind, download, classes), download, classes)
     elif not parts:
         raise ValueError("the list of datasets is empty")
     elif kind or annotations:
@@ -87,8 +87,10 @@ def load_dataset(
             "kind and annotations describe one dataset; load each, and list the results"
         )
     else:
-        data = _load_several(parts, classes, variant, value_range)
+        data = _load_several(parts, classes, variant)
 
+    if value_range is not None:
+        data = _with_value_range(data, value_range)
     if skip_bad:
         data = drop_bad(data, find_bad(data.clips, range(len(data))), skip_bad=True)
     if classes is None:
@@ -114,9 +116,14 @@ def as_dataset(data: Any) -> Dataset:
     return load_dataset(parts)
 
 
-def _load_several(
-    parts: list[Any], classes: Any, variant: str | None, value_range: ValueRange | None
-) -> Dataset:
+def _with_value_range(data: Dataset, value_range: ValueRange) -> Dataset:
+    entries = [
+        replace(entry, clip=replace(entry.clip, value_range=value_range)) for entry in data.entries
+    ]
+    return replace(data, entries=entries)
+
+
+def _load_several(parts: list[Any], classes: Any, variant: str | None) -> Dataset:
     found = {
         position: identify(Path(part), None, None, None)
         for position, part in enumerate(parts)
@@ -142,9 +149,9 @@ def _load_several(
             kind, download = found[position]
             data = _read(kind, download, classes)
             if is_named_set and kind not in BENCHMARKS and set_name(classes) != SEVERAL:
-                datasets.append(_prepared(data, download, "all", value_range))
+                datasets.append(_prepared(data, download, "all"))
             else:
-                datasets.append(_prepared(data, download, part_classes, value_range))
+                datasets.append(_prepared(data, download, part_classes))
         elif classes is not None and part.reopen is not None:
             datasets.append(part.reopen(classes=part_classes))
         elif is_named_set:
@@ -196,9 +203,7 @@ def _class_sets(kind: str, download: Download) -> dict[str, ClassSet]:
     return sets
 
 
-def _prepared(
-    data: Dataset, download: Download, classes: Any, value_range: ValueRange | None
-) -> Dataset:
+def _prepared(data: Dataset, download: Download, classes: Any) -> Dataset:
     """The dataset as read, in the chosen classes and fitted to its frames."""
     if classes is None and not any(entry.label for entry in data.entries) and data.kind == "table":
         classes = "aus"
@@ -207,7 +212,6 @@ def _prepared(
         raise ValueError(
             f"{download.root}: no clips of {data.kind} were found in the chosen classes"
         )
-    entries = [replace(e, clip=replace(e.clip, value_range=value_range)) for e in data.entries]
     table_files = [*data.table_files, *download.tables_found, *filter(None, [download.annotations])]
-    data = replace(data, entries=entries, table_files=table_files)
+    data = replace(data, table_files=table_files)
     return repaired(data, clamp=data.kind in BENCHMARKS)

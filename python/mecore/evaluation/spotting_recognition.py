@@ -29,9 +29,8 @@ from mecore.pipeline.training import Trainer
 class Recognised:
     """What the recognisers of one type of expression gave."""
 
-    predictions: dict[tuple[str, SpottedEvent], str] = field(
-        default_factory=dict
-    )  # by recording, event
+    # By recording and event.
+    predictions: dict[tuple[str, SpottedEvent], str] = field(default_factory=dict)
     chosen: dict[str, dict[str, Any]] = field(default_factory=dict)  # by tested subject
     notes: list[str] = field(default_factory=list)
 

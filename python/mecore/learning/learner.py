@@ -38,6 +38,8 @@ class Learner(Settable):
     cheap_settings: tuple[str, ...] = ()
     # Whether its scores are logarithms of probabilities, and need no calibration.
     gives_probabilities = False
+    # Whether `completed` adds a "calibration" to the option, so that the tuner need not find one.
+    calibrates_itself = False
     # Whether its predictor has `squared_weights` for a report to draw.
     shows_weights = True
     # The installed packages whose versions its results depend on, besides NumPy and SciPy.
@@ -51,9 +53,6 @@ class Learner(Settable):
     def why_unavailable(self) -> str:
         """What must be installed before it can run. Empty if nothing."""
         return ""
-
-    # Whether `completed` adds a "calibration" to the option, so that the tuner need not find one.
-    calibrates_itself = False
 
     @property
     def needs_calibration(self) -> bool:

@@ -40,7 +40,8 @@ class Insight(Part, kind="insight"):
             if len(weights):
                 cells = encoder.by_cell(weights, view.describer.layout)
                 _add_cells(total, view.describer.over_picture(cells), view.preparation.window)
-        filters = next(filter(None, (encoder.learnt_filters() for encoder in encoders)), ())
+        of_networks = [own for encoder in encoders if (own := encoder.learnt_filters())]
+        filters = of_networks[0] if of_networks else ()
         if not total.any():
             return cls(filters=filters)
         return cls((total / total.sum()).astype(np.float32), filters)

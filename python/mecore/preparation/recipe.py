@@ -87,8 +87,11 @@ class Preparation(Settable, kind="preparation"):
     @property
     def n_frames(self) -> int | None:
         """The length of a prepared clip that was long enough, or None if each keeps its own."""
-        count = self.tim or min(filter(None, (self.sample, self.key_frames)), default=None)
-        return count + 2 if count and self.pad else count
+        limits = [count for count in (self.sample, self.key_frames) if count]
+        if not self.tim and not limits:
+            return None
+        count = self.tim or min(limits)
+        return count + 2 if self.pad else count  # a frame more at each end
 
     @property
     def needs_apex(self) -> bool:

@@ -38,12 +38,14 @@ def shifts(signals: Signals, moments: range, longest: float, threshold: float) -
     motion = signals.motion
     onset = motion.count(ONSET_SECONDS)
     earlier = np.maximum(np.arange(len(motion)) - onset, 0)
-    rest = -lowest_before(-signals.courses, motion.count(_REST_SECONDS))[earlier]
+    highest_before = -lowest_before(-signals.courses, motion.count(_REST_SECONDS))
+    rest = highest_before[earlier]
     hold = motion.count(_HOLD_SHARE * longest)
     held = lowest_after(signals.courses, hold)
     # The blur carries a jump into the onset from just outside it.
     reach = onset // 2 + round(_BLUR_RADII * signals.blur) + 1
-    least = highest_around(signals.least, reach)[(earlier + np.arange(len(motion))) // 2]
+    mid_onset = (earlier + np.arange(len(motion))) // 2
+    least = highest_around(signals.least, reach)[mid_onset]
     scores = (held - rest) / least
     best = scores.max(axis=1)
     is_shift = is_top(best) & (best >= _LEAST_SCORE * threshold)

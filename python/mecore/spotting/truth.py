@@ -40,12 +40,12 @@ class Truth:
         intervals = self.intervals[clip.source]
         in_seconds = all(interval.seconds.keys() >= _ENDS for interval in intervals)
         has_frames = any(interval.frames for interval in intervals)
-        frames = has_frames or not in_seconds
-        moments = in_frames(clip, intervals) if frames else [each.seconds for each in intervals]
+        by_frames = has_frames or not in_seconds
+        moments = in_frames(clip, intervals) if by_frames else [each.seconds for each in intervals]
         spans = [(each["start"], each["end"]) for each in moments]
         stated_faces = [face_of(interval.row) for interval in intervals]
         if not any(stated_faces):
-            return score_spotting(events, spans, frames=frames)
+            return score_spotting(events, spans, frames=by_frames)
 
         found = defaultdict(list)
         for event in events:
@@ -54,7 +54,8 @@ class Truth:
         for interval, span in zip(intervals, spans, strict=True):
             true[_face_number(interval, face, sorted(found))].append(span)
         followed = _followed(face, sorted(found), sorted(true))
-        return score_spotting(found, {number: true[number] for number in followed}, frames=frames)
+        findable = {number: true[number] for number in followed}
+        return score_spotting(found, findable, frames=by_frames)
 
 
 def read_truth(tables: Sequence[Path], recordings: Sequence[Path]) -> Truth:
@@ -81,7 +82,8 @@ def read_truth(tables: Sequence[Path], recordings: Sequence[Path]) -> Truth:
     true: dict[Path, list[Interval]] = {path: [] for path in recordings}
     for video, recording in owners.items():
         true[recording] += filter(_is_true_event, by_video[video])
-    return Truth(true, remarks + _review_remarks([i for v in owners for i in by_video[v]]))
+    of_recordings = [interval for video in owners for interval in by_video[video]]
+    return Truth(true, remarks + _review_remarks(of_recordings))
 
 
 def _video_of(interval: Interval, table: Path, recordings: Sequence[Path]) -> Path:

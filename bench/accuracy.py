@@ -6,6 +6,7 @@ DATA holds the datasets acted, ravdess and speech, as docs/accuracy.md describes
 """
 
 import argparse
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,7 @@ SYNTHETIC_SETS = ("demo", "faint", "fainter", "planted", "talking", "bodies")
 PAPERS = ("elcbp", "ildnp-phog", "se-3dpcanet")
 _CASME2_CLASS_SHARES = np.array([99, 63, 32, 27, 25]) / 246
 _STUDIES = 1000
+_MOST_GATED_CLIPS = 60
 
 Sets = dict[str, mecore.Dataset]
 
@@ -98,7 +100,8 @@ def gates(sets: Sets, names: list[str]) -> Iterator[Table]:
     """What the default gates do to the votes of a network that is fitted on all clips."""
     rows = []
     for name, data in sets.items():
-        clips = mecore.extract(data[:: -(-len(data) // 60)], np.asarray, preparation="se-3dpcanet")
+        sample = data[:: math.ceil(len(data) / _MOST_GATED_CLIPS)]
+        clips = mecore.extract(sample, np.asarray, preparation="se-3dpcanet")
         clips = clips.reshape(-1, 16, 64, 64).astype(np.uint8)
         offered, kept = _votes_by_block(clips, None), _votes_by_block(clips, "votes")
         shares = kept / np.maximum(offered, 1)
@@ -107,7 +110,7 @@ def gates(sets: Sets, names: list[str]) -> Iterator[Table]:
         closed = 1 - kept.sum() / offered.sum()
         rows.append([name, f"{closed:.0%}", f"{low:.2f} to {high:.2f}", f"{between_clips:.3f}"])
     header = ["Set", "Votes closed", "A block's share, 5th to 95th", "Its deviation between clips"]
-    yield Table("The gates of se-3dpcanet, on at most 60 clips.", header, rows)
+    yield Table(f"The gates of se-3dpcanet, on at most {_MOST_GATED_CLIPS} clips.", header, rows)
 
 
 def _votes_by_block(clips: np.ndarray, gates: str | None) -> np.ndarray:

@@ -56,7 +56,20 @@ def planted_dataset(
             clips.append(_compressed(_planted(own[rng.integers(n_usable)], motion, rng)))
             labels.append(action)
             subjects.append(subject)
-    return mecore.Dataset.from_clips(clips, labels, subjects, name=name)
+    data = mecore.Dataset.from_clips(clips, labels, subjects, name=name)
+    data.synthetic = True
+    return data
+
+
+def with_motion(
+    frame: np.ndarray, field: np.ndarray, share: float, to_frame: np.ndarray
+) -> np.ndarray:
+    """The frame, warped by a share of a motion. `to_frame` maps the field's pixels into it."""
+    rows, columns = frame.shape
+    places = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype(np.float32)
+    steps = cv2.transform(field, share * to_frame[:, :2])
+    steps = cv2.warpAffine(steps, to_frame, (columns, rows))
+    return cv2.remap(frame, places - steps, None, cv2.INTER_CUBIC)
 
 
 def _windows_of(frames: np.ndarray) -> Iterator[Window]:
@@ -75,15 +88,11 @@ def _windows_of(frames: np.ndarray) -> Iterator[Window]:
 def _planted(window: Window, motion: Motion, rng: np.random.Generator) -> np.ndarray:
     """The motion rides on the head."""
     field = motion.field((_SIDE, _SIDE), Box(0, 0, _SIDE, _SIDE), rng)
-    rows, columns = window.frames.shape[1:]
-    places = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype(np.float32)
     timing = (_WINDOW_FRAMES - 1) * rng.uniform((0, 0.35, 0.8), (0.15, 0.65, 1.1))
     shares = rise_and_fall(_WINDOW_FRAMES, *timing)
     frames = []
     for frame, to_frame, share in zip(window.frames, window.to_frames, shares, strict=True):
-        steps = cv2.transform(field, share * to_frame[:, :2])
-        steps = cv2.warpAffine(steps, to_frame, (columns, rows))
-        frames.append(cv2.remap(frame, places - steps, None, cv2.INTER_CUBIC))
+        frames.append(with_motion(frame, field, share, to_frame))
     return np.array(frames)
 
 

@@ -19,6 +19,8 @@ from real_faces import staged
 
 @dataclass
 class Script:
+    """A filmed portrait. `frames` plants events in it, and adds their times to `truth`."""
+
     seconds: float
     seed: int
     fps: float = 30
@@ -47,9 +49,9 @@ class Script:
         ramp = np.linspace(-1, 1, self.shape[1], dtype=np.float32)
         still = np.zeros((*self.shape, 2), np.float32)
         for i, head in enumerate(sway(count, self.head, 3 * self.fps, rng)):
-            moved = sum((np.float32(s[i]) * f for f, s in planned if s[i] > 0), still)
+            active = [np.float32(shares[i]) * full for full, shares in planned if shares[i] > 0]
             lit = scene * (lights[i, 0] + (lights[i, 1] - 1) * ramp).astype(np.float32)
-            yield film(lit, face, moved, head, self.noise, rng)
+            yield film(lit, face, sum(active, still), head, self.noise, rng)
 
     def write(self, picture: np.ndarray, path: Path) -> Path:
         """As MPEG-4."""

@@ -24,6 +24,7 @@ from mecore.faces.boxes import Box
 from mecore.faces.landmarks import place
 from mecore.faces.placements import from_pixels
 from mecore.report.spotting_tables import score_tables, threshold_summary
+from planted import with_motion
 from recordings import decode_video, write_h264
 
 SIDE = 128  # of the aligned face, in whose pixels the movements are stated
@@ -50,8 +51,6 @@ def planted(clip: mecore.Clip, fps: int, rng: np.random.Generator) -> tuple[list
     forwards = np.flatnonzero(np.isfinite(landmarks).all(axis=(1, 2))).tolist()
     order = (forwards + forwards[::-1]) * (PLAYS // 2)
     frames = list(original[order])
-    size = original.shape[:0:-1]
-    pixels = np.dstack(np.meshgrid(*map(np.arange, size))).astype(np.float32)
     intervals = []
     stop = 0
     for kind in itertools.cycle(("micro", "micro", "macro")):
@@ -65,10 +64,7 @@ def planted(clip: mecore.Clip, fps: int, rng: np.random.Generator) -> tuple[list
         shares = rise_and_fall(len(frames), start, apex, stop - 1)
         for i in range(start, stop):
             to_frame = (place(landmarks[order[i]]) @ from_pixels(SIDE, SIDE))[:2]
-            steps = cv2.warpAffine(
-                cv2.transform(field, shares[i] * to_frame[:, :2]), to_frame, size
-            )
-            frames[i] = cv2.remap(frames[i], pixels - steps, None, cv2.INTER_CUBIC)
+            frames[i] = with_motion(frames[i], field, shares[i], to_frame)
         intervals.append((start + 1, apex + 1, stop, kind, motion.action))
     return frames, intervals
 

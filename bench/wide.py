@@ -15,52 +15,26 @@ from mecore.cli.speed import best_time, face_clip
 from mecore.report.tables import Table
 
 TOY = "--toy" in sys.argv
-SHAPES = (
-    [(5, 32, 32)]
-    if TOY
-    else [(5, 32, 32), (20, 128, 128), (37, 201, 173), (60, 340, 280), (200, 1088, 2040)]
-)
+REAL_SHAPES = [(5, 32, 32), (20, 128, 128), (37, 201, 173), (60, 340, 280), (200, 1088, 2040)]
+SHAPES = REAL_SHAPES[:1] if TOY else REAL_SHAPES
+LARGE_VOXELS = 2**25  # a larger clip is too slow for gabor, and too large to convert
 CALLS = [
-    *(
-        (name, {})
-        for name in (
-            "elcbp",
-            "lbp_top",
-            "lbp_sip",
-            "ildnp",
-            "ildnp_phog",
-            "phog_wee",
-            "hog_top",
-            "higo_top",
-            "gabor",
-        )
-    ),
+    *((name, {}) for name in ("elcbp", "lbp_top", "lbp_sip", "ildnp", "ildnp_phog", "phog_wee")),
+    *((name, {}) for name in ("hog_top", "higo_top", "gabor")),
     *((name, {"grid": grid}) for name in ("elcbp", "lbp_top", "hog_top") for grid in (1, 16)),
     ("elcbp", {"dt": 2}),
-    *(
-        ("lbp_top", each)
-        for each in (
-            {"radius": 2},
-            {"uniform": False},
-            {"n_neighbors": 4},
-            {"sampling": "bilinear"},
-        )
-    ),
-    *(("ildnp", each) for each in ({"fusion": "early"}, {"grid": 16})),
-    *(("phog_wee", each) for each in ({"levels": 5}, {"bins": 15}, {"plane": "xt", "levels": 2})),
-    *(
-        (name, {})
-        for name in (
-            "bi_woof",
-            "region_flow",
-            "tim",
-            "magnify",
-            "median_filter",
-            "resize",
-            "steady",
-            "estimate_apex",
-        )
-    ),
+    ("lbp_top", {"radius": 2}),
+    ("lbp_top", {"uniform": False}),
+    ("lbp_top", {"n_neighbors": 4}),
+    ("lbp_top", {"sampling": "bilinear"}),
+    ("ildnp", {"fusion": "early"}),
+    ("ildnp", {"grid": 16}),
+    ("phog_wee", {"levels": 5}),
+    ("phog_wee", {"bins": 15}),
+    ("phog_wee", {"plane": "xt", "levels": 2}),
+    *((name, {}) for name in ("bi_woof", "region_flow")),
+    *((name, {}) for name in ("tim", "magnify", "median_filter", "resize")),
+    *((name, {}) for name in ("steady", "estimate_apex")),
 ]
 INPUTS = {
     "flat": lambda clip: np.full_like(clip, 77),
@@ -87,37 +61,31 @@ def cost(call: partial, voxels: int) -> str:
     return " / ".join(costs)
 
 
+def clip_of(shape: tuple[int, int, int]) -> np.ndarray:
+    """A large clip repeats a few frames: only its size matters."""
+    n_frames, rows, columns = shape
+    n_drawn = min(n_frames, LARGE_VOXELS // (rows * columns))
+    return np.resize(face_clip((n_drawn, rows, columns)), shape)
+
+
 def main() -> None:
-    # The largest clip repeats a few frames: only its size matters.
-    clips = [
-        np.resize(face_clip((min(shape[0], 2**25 // (shape[1] * shape[2])), *shape[1:])), shape)
-        for shape in SHAPES
-    ]
+    clips = [clip_of(shape) for shape in SHAPES]
     rows = []
     for name, options in CALLS:
-        title = " ".join([name, *(f"{key}={value}" for key, value in options.items())])
-        slow = name == "gabor"
-        rows.append(
-            [
-                title,
-                *(
-                    ""
-                    if slow and c.size > 2**25
-                    else cost(partial(getattr(mecore, name), c, **options), c.size)
-                    for c in clips
-                ),
-            ]
-        )
+        row = [" ".join([name, *(f"{key}={value}" for key, value in options.items())])]
+        for clip in clips:
+            call = partial(getattr(mecore, name), clip, **options)
+            is_too_slow = name == "gabor" and clip.size > LARGE_VOXELS
+            row.append("" if is_too_slow else cost(call, clip.size))
+        rows.append(row)
     for kind, convert in INPUTS.items():
-        rows.append(
-            [
-                f"elcbp of {kind}",
-                *(
-                    "" if c.size > 2**25 else cost(partial(mecore.elcbp, convert(c)), c.size)
-                    for c in clips
-                ),
-            ]
-        )
+        row = [f"elcbp of {kind}"]
+        for clip in clips:
+            is_too_large = clip.size > LARGE_VOXELS
+            row.append(
+                "" if is_too_large else cost(partial(mecore.elcbp, convert(clip)), clip.size)
+            )
+        rows.append(row)
     header = ["Call", *("×".join(map(str, shape)) for shape in SHAPES)]
     print(Table("Nanoseconds a voxel, on one thread / on two.", header, rows).markdown())
 

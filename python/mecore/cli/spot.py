@@ -19,7 +19,6 @@ from mecore.io.frames import is_movie, open_frames
 from mecore.io.images import is_image
 from mecore.pipeline.model import Model
 from mecore.pipeline.model_file import read_model
-from mecore.report.review.folder import prepare_folder, write_review
 from mecore.report.review.recordings import spotted_recordings
 from mecore.spotting.events import Events
 from mecore.spotting.finding import Criteria
@@ -142,6 +141,8 @@ def _check_outputs(arguments: Namespace, recordings: list[Path], truth_files: li
         one_of("the plot's ending", Path(arguments.plot).suffix.lower(), FORMATS)
         check_outputs([Path(arguments.plot)], [*recordings, *other_inputs], arguments.overwrite)
     if arguments.out and any(path.exists() for path in recordings):
+        from mecore.report.review.folder import prepare_folder
+
         prepare_folder(Path(arguments.out), recordings, arguments.overwrite, other_inputs)
     if arguments.plot:
         check_writable(arguments.plot)  # only now, since it may lie in the folder of --out
@@ -198,5 +199,7 @@ def _write_files(arguments: Namespace, found: dict[Clip, Events]) -> None:
         (events,) = found.values()
         figures.save(figures.timeline(events), arguments.plot)
     if arguments.out:
+        from mecore.report.review.folder import write_review
+
         page = write_review(found, arguments.out, overwrite=arguments.overwrite, progress=True)
         say(f"To review the events, open {page} in a browser.")

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
-from math import floor, log2
+from math import ceil, floor, log2
 
 import numpy as np
 
@@ -187,9 +187,16 @@ class Labeller:
 
 def _surroundings(placement: Placement, shape: tuple[int, ...], block: int) -> Box:
     """The part of a frame around a face, in whole blocks of pixels."""
-    centre = middle(placement)[::-1] / block
-    reach = _SCENE_SIDES * side(placement) / block / 2
-    n_blocks = np.array(shape) // block
-    first = np.clip(np.floor(centre - reach), 0, n_blocks - 1)
-    last = np.clip(np.ceil(centre + reach), first + 1, n_blocks)
-    return Box(*(block * np.concatenate([first, last - first])).tolist())
+    x, y = middle(placement).tolist()
+    reach = _SCENE_SIDES * side(placement) / 2
+    top, height = _in_blocks(y - reach, y + reach, shape[0], block)
+    left, width = _in_blocks(x - reach, x + reach, shape[1], block)
+    return Box(top, left, height, width)
+
+
+def _in_blocks(start: float, end: float, length: int, block: int) -> tuple[int, int]:
+    """The first pixel and the count of the whole blocks that cover a stretch of an axis."""
+    n_blocks = length // block
+    first = min(max(floor(start / block), 0), n_blocks - 1)
+    last = min(max(ceil(end / block), first + 1), n_blocks)
+    return block * first, block * (last - first)

@@ -193,6 +193,21 @@ def test_a_track_that_a_passer_by_took_along_goes_back():
     assert not person.was_left_behind_as(glimpse(30, 154, SCENE))
 
 
+def test_an_earlier_place_counts_only_in_the_same_scene():
+    def glimpse(position, x, frame):
+        return Glimpse.of(frame, position, square(x, 145, 40))
+
+    room = cv2.resize(noise(1, 12, 24)[0], (576, 288))
+    other_look = room.copy()
+    other_look[120:170, 130:180] = SCENE[100:150, 130:180]
+    person = Person(1, glimpse(0, 154, room))
+    person.remember(glimpse(20, 500, room))
+    assert person.could_be(glimpse(22, 154, other_look), is_alone=True)
+    after_a_pan = np.roll(room, 200, axis=1)
+    assert not person.could_be(glimpse(22, 154, after_a_pan), is_alone=True)
+    assert person.could_be(glimpse(22, 500, after_a_pan), is_alone=True)
+
+
 @pytest.mark.parametrize("length", [29, 31])
 def test_a_fast_clip_is_followed_in_some_frames_and_cut_out_of_all(monkeypatch, length):
     frames = [zoomed(1 + i / 400, i / 4, i / 2) for i in range(length)]

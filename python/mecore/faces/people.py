@@ -1,6 +1,7 @@
 """Telling which of the people seen so far a face belongs to.
 
-Nobody is recognised. A face is a person's if it has their size and is where they were of late.
+Nobody is recognised. A face is a person's if it has their size and is where they just were, or
+where they were earlier in the same scene: once the camera has turned, such a place means nothing.
 Elsewhere it must look almost like one of their pictures, unless they have been gone for long and
 nobody else was ever seen.
 """
@@ -8,12 +9,15 @@ nobody else was ever seen.
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
 
 import numpy as np
 
 from mecore.faces.dense import Picture, inner_weight, softened
 from mecore.faces.placements import Placement, cut_out, distance, size_ratio
 from mecore.io.grey import Frames
+from mecore.io.resizing import resize_frame
 
 _NEAR_SIDES = 0.8
 _LONG_ABSENCE_FRAMES = 30
@@ -27,25 +31,39 @@ _LOOK_SHAPE = (32, 32)
 _SHADING_PIXELS = 3.0
 _LOOK_WEIGHT = inner_weight(_LOOK_SHAPE)
 
+_SCENE_SAMPLES_A_SIDE = 64
+_SCENE_SHAPE = (16, 16)
+_LEAST_SCENE_LIKENESS = 0.8  # people who move before a still camera seldom leave less
+
 
 @dataclass(frozen=True, eq=False)
 class Glimpse:
-    """When and where a face was seen, and a small picture of it without its shading."""
+    """When and where a face was seen, with small pictures of it and of the whole frame."""
 
     position: int
     placement: Placement
-    look: Picture
+    face: Picture
+    scene: Frames
 
     @classmethod
     def of(cls, frame: Frames, position: int, placement: Placement) -> "Glimpse":
         """Of the face in this crop."""
-        picture = cut_out(frame, placement, _LOOK_SHAPE, np.float32)
-        detail = (picture - softened(picture, _SHADING_PIXELS)) * _LOOK_WEIGHT
-        return cls(position, placement, detail / (np.linalg.norm(detail) + np.float32(1e-6)))
+        face = cut_out(frame, placement, _LOOK_SHAPE, np.float32)
+        down, across = (ceil(side / _SCENE_SAMPLES_A_SIDE) for side in frame.shape)
+        return cls(position, placement, face, frame[::down, ::across].copy())
+
+    @cached_property
+    def _look(self) -> Picture:
+        return _pattern(self.face, _LOOK_WEIGHT)
 
     def likeness(self, other: "Glimpse") -> float:
-        """The correlation of the two pictures."""
-        return float(np.vdot(self.look, other.look))
+        """The correlation of the two faces' pictures."""
+        return float(np.vdot(self._look, other._look))
+
+    def shares_scene(self, other: "Glimpse") -> bool:
+        """Whether the camera showed about the same in both."""
+        own, others = (_pattern(resize_frame(each.scene, _SCENE_SHAPE)) for each in (self, other))
+        return bool(np.vdot(own, others) > _LEAST_SCENE_LIKENESS)
 
     def looks_like(self, other: "Glimpse") -> bool:
         """Whether the two pictures are almost the same."""
@@ -54,6 +72,12 @@ class Glimpse:
     def is_near(self, other: "Glimpse") -> bool:
         """Whether the two faces are in about the same place."""
         return distance(self.placement, other.placement) < _NEAR_SIDES
+
+
+def _pattern(picture: Picture | Frames, weight: Picture | float = 1.0) -> Picture:
+    """A picture without its shading, scaled so that the product of two is their correlation."""
+    detail = (picture - softened(picture, _SHADING_PIXELS)) * weight
+    return detail / (np.linalg.norm(detail) + np.float32(1e-6))
 
 
 class Person:
@@ -77,11 +101,14 @@ class Person:
         """Whether a face may be this person's. `is_alone` says that nobody else was ever seen."""
         is_long_gone = face.position - self.last.position > _LONG_ABSENCE_FRAMES
         most_ratio = _MOST_SIZE_RATIO_AFTER_LONG if is_long_gone else _MOST_SIZE_RATIO
-        return any(
-            own.is_near(face) or own.looks_like(face) or (is_long_gone and is_alone)
-            for own in (self.last, *self._earlier)
-            if size_ratio(own.placement, face.placement) < most_ratio
-        )
+        for own in (self.last, *self._earlier):
+            if size_ratio(own.placement, face.placement) >= most_ratio:
+                continue
+            was_just_seen = own is self.last and not is_long_gone
+            is_in_place = own.is_near(face) and (was_just_seen or own.shares_scene(face))
+            if is_in_place or own.looks_like(face) or (is_long_gone and is_alone):
+                return True
+        return False
 
     def remoteness(self, face: Glimpse) -> float:
         """How far a face is from the nearest glimpse, in sides, plus how unlike it, from 0 to 2."""

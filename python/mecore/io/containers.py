@@ -35,6 +35,7 @@ _OPTIONS = {
     # Reads an AVI by its index. Otherwise, frames after a lost chunk take its time stamp.
     "fflags": "+sortdts",
 }
+_NO_PROBING = {"codec_whitelist": "none", "probesize": "32"}  # the fewest bytes that FFmpeg allows
 # Before version 19, PyAV refuses a file whose title is not UTF-8, unless it is told otherwise.
 _LENIENT_TAGS: dict[str, Any] = {}
 if int(av.__version__.split(".")[0]) < 19:
@@ -259,8 +260,8 @@ def _skip_gif_palette(file: BinaryIO, flags: bytes) -> None:
 def _open_container(path: Path) -> InputContainer:
     with path.open("rb") as file:
         is_mp4 = file.read(8).endswith(b"ftyp")
-    # An MP4 describes its streams. A trial decoding would add a sixth to the time of a short clip.
-    options = _OPTIONS | {"codec_whitelist": "none"} if is_mp4 else _OPTIONS
+    # An MP4 describes its streams. Probing them would add a fifth to the time of a short clip.
+    options = _OPTIONS | _NO_PROBING if is_mp4 else _OPTIONS
     try:
         # The prefix keeps a name with a colon from being taken for an address.
         return av.open(f"file:{path.absolute()}", "r", container_options=options, **_LENIENT_TAGS)

@@ -10,10 +10,13 @@
 namespace mecore::MECORE_TARGET {
 namespace {
 
+constexpr int kShareBits = 15, kRedShare = 9798, kGreenShare = 19235, kBlueShare = 3735;
+
 template <int kChannels>
 void mix_channels(const uint8_t* __restrict in, Index count, uint8_t* __restrict out) {
   for (Index i = 0; i < count; ++i, in += kChannels) {
-    out[i] = (in[0] * 9798 + in[1] * 19235 + in[2] * 3735 + 16384) >> 15;
+    const int sum = in[0] * kRedShare + in[1] * kGreenShare + in[2] * kBlueShare;
+    out[i] = (sum + (1 << kShareBits) / 2) >> kShareBits;
   }
 }
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from mecore import _core
+from mecore import _core, _forks
 from mecore._checks import thread_count
 
 T = TypeVar("T")
@@ -28,12 +28,14 @@ def spread(
     title: str | None = None,
     local: bool = False,
     heavy: bool = False,
+    forkable: bool = False,
 ) -> Iterator[tuple[int, R]]:
     """Yield (position, work(task, *shared)) as the tasks finish.
 
     A `title` shows a progress bar. `local` keeps work that shares memory on this machine's threads.
-    `heavy` tasks run one at a time on this machine, and spread their own parts. Any other call from
-    inside a task runs in that task's thread.
+    `heavy` tasks run one at a time on this machine, and spread their own parts. `forkable` tasks
+    leave nothing in memory but their results, so the `mecore` command gives them to processes.
+    Any other call from inside a task runs in that task's thread.
     """
     if getattr(_worker, "busy", False):
         yield from _in_turn(work, tasks, shared)
@@ -47,7 +49,7 @@ def spread(
         seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
         with single_threaded_libraries():
             yield from tqdm(
-                _on_backend(work, tasks, shared, local, heavy),
+                _on_backend(work, tasks, shared, local, heavy, forkable),
                 desc=title,
                 total=len(tasks),
                 leave=False,
@@ -73,7 +75,12 @@ def _in_turn(
 
 
 def _on_backend(
-    work: Callable[..., R], tasks: Sequence[T], shared: tuple[Any, ...], local: bool, heavy: bool
+    work: Callable[..., R],
+    tasks: Sequence[T],
+    shared: tuple[Any, ...],
+    local: bool,
+    heavy: bool,
+    forkable: bool,
 ) -> Iterator[tuple[int, R]]:
     """Run the tasks with the backend and `n_jobs` of the user's `joblib.parallel_config`."""
     backend, n_jobs = _joblib_config()
@@ -85,8 +92,13 @@ def _on_backend(
     n_threads = min(n_threads, n_jobs) if n_jobs > 0 else max(1, n_threads + 1 + n_jobs)
     if heavy or n_threads == 1:
         yield from _in_turn(work, tasks, shared)
-    else:
-        yield from _on_threads(work, tasks, shared, n_threads)
+        return
+
+    def run_task(position: int) -> tuple[int, R]:
+        return _run(position, work, tasks[position], *shared)
+
+    on_workers = _forks.on_forks if forkable and _forks.are_allowed() else _on_threads
+    yield from on_workers(run_task, len(tasks), min(n_threads, len(tasks)))
 
 
 def _joblib_config() -> tuple[Any, int]:
@@ -104,17 +116,12 @@ def _joblib_config() -> tuple[Any, int]:
     return None if shares_memory else backend, n_jobs or _ALL_CORES
 
 
-def _on_threads(
-    work: Callable[..., R], tasks: Sequence[T], shared: tuple[Any, ...], n_threads: int
-) -> Iterator[tuple[int, R]]:
+def _on_threads(run_task: Callable[[int], R], n_tasks: int, n_workers: int) -> Iterator[R]:
     """joblib's own threads would take 10 ms to notice each time that they are done."""
     from multiprocessing.pool import ThreadPool
 
-    def run(position: int) -> tuple[int, R]:
-        return _run(position, work, tasks[position], *shared)
-
-    with ThreadPool(min(n_threads, len(tasks))) as pool:
-        yield from pool.imap_unordered(run, range(len(tasks)))
+    with ThreadPool(n_workers) as pool:
+        yield from pool.imap_unordered(run_task, range(n_tasks))
 
 
 def _on_processes(

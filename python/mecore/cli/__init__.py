@@ -16,6 +16,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import mecore
+from mecore import _forks
 from mecore.cli.terminal import printable_lines, say
 
 COMMANDS = {
@@ -41,8 +42,9 @@ def start(argv: Sequence[str] | None = None) -> NoReturn:
     """Run a command as the only work of this process, and exit."""
     # Imports and lists of files make many lasting objects, which each collection would go through.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _forks.allow()
     status = main(argv)
-    gc.freeze()  # and so would the interpreter, at its exit
+    gc.freeze()  # or the interpreter would go through them all at its exit
     sys.exit(status)
 
 
@@ -63,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         say("\nmecore: interrupted")
-        # Files are complete or absent by now. Threads in the middle of a clip are not waited for.
+        # Files are complete or absent by now. Workers in the middle of a clip are not waited for.
         os._exit(_KILLED_BY_SIGNAL + signal.SIGINT)
     return 0
 

@@ -81,7 +81,7 @@ def _spot_all(
 ) -> tuple[dict[Clip, Events], dict[Path, str]]:
     """Recordings side by side: the events, in the order given, and why the others have none."""
     outcomes: dict[Clip, Events | Exception] = {}
-    for position, outcome in spread(_spot_one, clips, model, settings, local=True):
+    for position, outcome in spread(_spot_one, clips, model, settings, forkable=True):
         outcomes[clips[position]] = outcome
         if len(clips) > 1:
             say(f"[{len(outcomes)}/{len(clips)}] {clips[position]}")

@@ -96,7 +96,7 @@ class Search:
         """For each of these recordings, its findings or why it cannot be used."""
         tasks = [(self._clips[row], self._stores[row]) for row in rows]
         title = self._run.title("spotting")
-        outcomes = spread(_search, tasks, criteria, self._detector, title=title)
+        outcomes = spread(_search, tasks, criteria, self._detector, title=title, forkable=True)
         return {rows[position]: outcome for position, outcome in outcomes}
 
 

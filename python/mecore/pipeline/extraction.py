@@ -123,7 +123,8 @@ class _Extraction:
             needed = [description for description in descriptions if description.key in keys]
             tasks.append(SourceTask(clips, rules[rows[0]], needed))
 
-        for position, results in spread(describe_source, tasks, title=self._run.title("features")):
+        title = self._run.title("features")
+        for position, results in spread(describe_source, tasks, title=title, forkable=True):
             for row, result in zip(groups[position], results, strict=True):
                 if isinstance(result, str):
                     self._faults[row] = result

@@ -162,7 +162,8 @@ def _write_clips(
     ]
     (view,) = method.views.values()
     outcomes: dict[int, Written | str] = {}
-    for position, own in spread(_write_source, tasks, material, view, title=run.title(method.name)):
+    title = run.title(method.name)
+    for position, own in spread(_write_source, tasks, material, view, title=title, forkable=True):
         outcomes |= zip(groups[position], own, strict=True)
     return [outcomes[row] for row in all_rows]
 

@@ -84,7 +84,8 @@ def write_contact_sheets(
     findings: dict[int, _Finding] = {}
     # The order is known only at the end, so the pictures wait on disk.
     with tempfile.TemporaryFile() as strips:
-        for i, results in spread(_inspect, tasks, detector, title="faces" if progress else None):
+        title = "faces" if progress else None
+        for i, results in spread(_inspect, tasks, detector, title=title, forkable=True):
             for row, (finding, strip) in zip(groups[i], results, strict=True):
                 findings[row] = finding
                 strips.seek(row * _STRIP_BYTES)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.video.frame import PictureType, VideoFrame
@@ -61,7 +61,7 @@ class Decoder:
         self._codec = file.stream.codec_context
         self._codec.thread_type = "AUTO"
         self._codec.thread_count = min(n_threads, _MOST_THREADS)
-        options = {"max_pixels": str(MOST_PIXELS)}
+        options: dict[str, Any] = {"max_pixels": str(MOST_PIXELS)}
         if self._codec.name in _QUIET_DECODERS:
             options["err_detect"] = "crccheck+explode"
         self._codec.options = options

@@ -1,5 +1,7 @@
 """Decoded pictures as a player shows them, in 8-bit grey."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from av.video.frame import VideoFrame
@@ -21,7 +23,7 @@ class Display:
         self._shape = self._square_pixel_shape(first.height, first.width)
         self._levels = GreyConverter()
         # The matrix takes a stored point (x, y) to (a x + c y, b x + d y) on the screen.
-        matrix = first.side_data.get("DISPLAYMATRIX")
+        matrix: Any = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._transposes = abs(b) > abs(a)
         rightwards, downwards = (c, b) if self._transposes else (a, d)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 
@@ -169,7 +169,8 @@ def _drop_undecodable_start(packets: deque[Coded], file: VideoFile) -> None:
     repeats_stamps = len(set(stamps)) < len(stamps)
     if not repeats_stamps and all(coded.stamp >= start[0].stamp for coded in start):
         return
-    decoder = av.CodecContext.create(file.stream.codec_context.name, "r")
+    # PyAV's stubs do not know that this one decodes video.
+    decoder: Any = av.CodecContext.create(file.stream.codec_context.name, "r")
     decoder.extradata = file.stream.codec_context.extradata
     decoder.thread_count = 1
     for coded in start:
@@ -178,7 +179,7 @@ def _drop_undecodable_start(packets: deque[Coded], file: VideoFile) -> None:
         decoded = {
             picture.pts
             for packet in [*(coded.packet for coded in start), None]
-            for picture in decoder.decode(packet)  # type: ignore[attr-defined]
+            for picture in decoder.decode(packet)
         }
     except av.FFmpegError:
         return  # That is damage, which is found again when the frames are read.

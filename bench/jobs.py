@@ -26,13 +26,7 @@ from real_faces import packaged_faces
 from recordings import Script, decode_video, write_h264
 
 # A child inherits its parent's peak memory, so a small process starts and measures the command.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
+MEASURE = Path(__file__).with_name("measure.py")
 Row = list[str]
 OUT = ("--overwrite", "--out")
 
@@ -40,7 +34,7 @@ OUT = ("--overwrite", "--out")
 def timed(title: str, decoding_seconds: float, *words: object) -> Row:
     """Run a command, start-up included. Its times are also given in units of D."""
     with tempfile.TemporaryDirectory() as cache:
-        call = [sys.executable, "-c", MEASURE, sys.executable, "-m", "mecore", *map(str, words)]
+        call = [sys.executable, MEASURE, sys.executable, "-m", "mecore", *map(str, words)]
         done = subprocess.run(
             call, env=os.environ | {"MECORE_CACHE": cache}, capture_output=True, text=True
         )

@@ -5,6 +5,7 @@ whole or not at all, so a kill or a second run does no harm.
 """
 
 import hashlib
+import io
 import os
 import time
 import zipfile
@@ -116,11 +117,12 @@ class FeatureCache:
 
     def put(self, key: str, entry: dict[str, Any]) -> None:
         """Store arrays. A full or read-only disk costs only the speed of the next run."""
+        content = io.BytesIO()  # on disk, an archive would take many small writes and seeks
+        np.savez(content, **entry)
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with written_whole(self.folder / (key + self.suffix)) as file:
-                np.savez(file, **entry)
-                self._bytes_written += file.tell()
+                self._bytes_written += file.write(content.getbuffer())
         if self._bytes_written > _TIDY_AFTER_SHARE * self.limit:
             self.tidy()
 

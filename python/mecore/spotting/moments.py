@@ -1,9 +1,8 @@
 """From the frames of a recording to moments: the frames that are measured, with their faces."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from itertools import islice
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from mecore._checks import one_of
@@ -13,14 +12,14 @@ from mecore.faces.boxes import Box
 from mecore.faces.detectors import DETECTORS
 from mecore.faces.sampling import Sampler, sampling_step
 from mecore.faces.tracker import EVERYBODY, FaceTracker
+from mecore.io.ahead import made_ahead
 from mecore.io.clip import Clip
 from mecore.io.errors import INPUT_ERRORS, named
-from mecore.io.frames import Frame, FrameSource, open_frames
+from mecore.io.frames import Damage, Frame, FrameSource, open_frames
 
 # Between two searches for newcomers. Where one person is followed, they only matter as bystanders.
 _SEARCH_SECONDS_FOR_ALL = 1.0
 _SEARCH_SECONDS_FOR_ONE = 2.0
-_FRAMES_AT_ONCE = 4
 
 
 class MomentTracker(Sampler):
@@ -64,45 +63,34 @@ class MomentTracker(Sampler):
             raise ValueError(f"face {self._wanted} was asked for, but only {self.n_people} found")
 
 
+@dataclass(frozen=True, eq=False)
 class Recording:
-    """An open source whose rate is known. Iterating gives its frames."""
+    """An open source whose rate is known. Iterating gives its frames, once."""
 
-    def __init__(self, source: FrameSource) -> None:
-        if not source.fps:
-            raise ValueError("the frame rate is unknown; give fps")
-        self.fps = source.fps
-        self.damage = source.damage
-        self._frames = self._converted(source)
-        self._decoder = ThreadPoolExecutor(1)
+    fps: float
+    damage: list[Damage]  # grows as the frames are read
+    frames: Iterator[Frame]
 
     def __iter__(self) -> Iterator[Frame]:
-        """A few frames are decoded in another thread while the last few are measured."""
-        coming = self._decoder.submit(list, islice(self._frames, _FRAMES_AT_ONCE))
-        while batch := coming.result():
-            coming = self._decoder.submit(list, islice(self._frames, _FRAMES_AT_ONCE))
-            yield from batch
-
-    def close(self) -> None:
-        """Wait until nothing reads the source."""
-        self._decoder.shutdown()
-
-    def _converted(self, source: FrameSource) -> Iterator[Frame]:
-        is_each_measured = sampling_step(self.fps) == 1
-        for frame in source:
-            if is_each_measured:
-                _ = frame.grey  # made in this thread, which has less to do
-            yield frame
+        return self.frames
 
 
 @contextmanager
 def open_recording(clip: Clip) -> Iterator[Recording]:
     """Open a clip for spotting. Errors within the block get its name."""
     try:
-        with (
-            open_frames(clip) as source,
-            closing(Recording(source)) as recording,
-            single_threaded_libraries(),
-        ):
-            yield recording
+        with open_frames(clip) as source, single_threaded_libraries():
+            if not source.fps:
+                raise ValueError("the frame rate is unknown; give fps")
+            with made_ahead(_converted(source)) as frames:
+                yield Recording(source.fps, source.damage, frames)
     except INPUT_ERRORS as error:
         raise named(error, clip) from None
+
+
+def _converted(source: FrameSource) -> Iterator[Frame]:
+    is_each_measured = sampling_step(source.fps) == 1
+    for frame in source:
+        if is_each_measured:
+            _ = frame.grey  # made in the decoding thread, which has less to do
+        yield frame

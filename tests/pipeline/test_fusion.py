@@ -94,6 +94,15 @@ def test_a_personal_baseline_removes_the_person_and_says_so(settings, caplog):
     np.testing.assert_allclose(found[6:], personal.probabilities[18:], atol=1e-3)
     with pytest.raises(ValueError, match="several clips of each person"):
         model.predict(data[0])
+    assert model.is_unlike_training(data[0]).tolist() == [False]
+
+
+def test_a_personal_baseline_needs_the_subjects_of_a_second_dataset():
+    data = offset_people()
+    nameless = mecore.Dataset.from_clips(data.clips[12:], data.labels[12:])
+    options = {"baseline": "person", "size": None, "tim": None, "crop": "none"}
+    with pytest.raises(ValueError, match="baseline=person needs subjects"):
+        mecore.evaluate(data[:12], np.ravel, test=nameless, **options)
 
 
 def test_a_personal_baseline_of_a_network_is_saved(tmp_path):

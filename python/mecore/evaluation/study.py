@@ -100,6 +100,8 @@ class Study:
             _in_classes_of(self.data, self.test)
         for method in methods:
             check_method(method, self.data)
+            if self.test is not None:
+                method.baseline.check(self.test)
 
     def _results_of(self, method: Method, features: Features, kept: KeptFolds) -> list[Result]:
         trainer = Trainer.of(method, features)

@@ -125,7 +125,7 @@ class Model(Part, kind="model"):
             return Prediction(np.zeros((0, len(self.classes))), [], [])
         notes = self.method.baseline.notes_for_prediction(data)
         features = self.features(data, Run(cache=False), crop)
-        doubts = [self.familiar.doubt(amount) for amount in features.movements[self.method.framing]]
+        doubts = self._doubts(features)
         notes += features.clip_notes()
         for name, doubt in zip(data.ids, doubts, strict=True):
             if doubt:
@@ -134,6 +134,13 @@ class Model(Part, kind="model"):
                     f"{doubt}."
                 )
         return Prediction(self.probabilities(self.tables(features), data.subjects), doubts, notes)
+
+    def doubts(self, data: Dataset, crop: str = "auto") -> list[str]:
+        """Those of `predict` alone. Unlike a personal baseline, they need no other clips."""
+        return self._doubts(self.features(data, Run(cache=False), crop)) if len(data) else []
+
+    def _doubts(self, features: Features) -> list[str]:
+        return [self.familiar.doubt(amount) for amount in features.movements[self.method.framing]]
 
     def _scores(self, tables: Sequence[NDArray[Any]], rows: Indices, means: list[Any]) -> Matrix:
         """The scores of these rows, after a mean is taken from each view's encoded features."""

@@ -312,7 +312,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         >>> model.is_unlike_training(data[:2]).tolist()
         [False, False]
         """
-        doubts = self._prediction(unlabelled(X), crop, face).doubts
+        check_is_fitted(self)
+        with openmp_threads(self.n_threads):
+            doubts = self.model_.doubts(with_face(unlabelled(X), face), crop)
         return np.array([doubt != "" for doubt in doubts], bool)
 
     def save(self, path: PathLike) -> None:

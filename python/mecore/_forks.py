@@ -1,7 +1,7 @@
 """Running tasks in forked copies of this process.
 
-A third of the work on a video holds the GIL, so threads queue for it and processes do not. But a
-fork is safe only if we know all that the process has loaded, so only the `mecore` command forks.
+Up to a third of the work on a video holds the GIL, for which threads queue and processes do not.
+A fork is safe only if we know all that the process has loaded, so only the `mecore` command forks.
 """
 
 import os

@@ -181,11 +181,11 @@ def test_the_outline_follows_the_face(reviewer):
         window.lefts = new Set();
         CanvasRenderingContext2D.prototype.strokeRect = function (left, top, width) {
             if (this.canvas.id === "scene") lefts.add(Math.round((8 * left) / width) / 2);
+            document.body.dataset.followed = Math.min(...lefts) <= 8 && Math.max(...lefts) >= 12;
         };
     """)
-    reviewer.open().page.wait_for_function(
-        "() => Math.min(...lefts) <= 8 && Math.max(...lefts) >= 12"
-    )
+    body = reviewer.open().page.locator("body")
+    expect(body).to_have_attribute("data-followed", "true", timeout=30_000)
 
 
 def test_an_untouched_export_is_the_table_itself(reviewer):

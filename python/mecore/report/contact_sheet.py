@@ -173,7 +173,7 @@ def _draw_sheet(cells: Sequence[tuple[Image.Image, str, str]]) -> Image.Image:
     width = _GAP_PIXELS + _CLIPS_ACROSS * _CELL_WIDTH
     height = first_top + ceil(len(cells) / _CLIPS_ACROSS) * _CELL_HEIGHT
     sheet = Image.new("L", (width, height), "white")
-    font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), _FONT_PIXELS)
+    font = ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", _FONT_PIXELS)
     pen = ImageDraw.Draw(sheet)
     pen.text((_GAP_PIXELS, _GAP_PIXELS), _HEADING, "black", font)
     for position, (strip, name, caption) in enumerate(cells):

@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from mecore._files import PathLike
 from mecore._parallel import openmp_threads
 from mecore._text import printable
-from mecore.datasets.dataset import Dataset
 from mecore.learning.external import PARAMETER_PREFIX
 from mecore.pipeline.inputs import labelled, true_labels, unlabelled, with_face
 from mecore.pipeline.method import Framing
-from mecore.pipeline.model import Model, Prediction
+from mecore.pipeline.model import Model
 from mecore.pipeline.model_file import read_model, write_model
 from mecore.pipeline.presets import DEFAULT
 from mecore.pipeline.resolving import Request, resolve
@@ -211,7 +210,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         >>> model.predict_proba(data[:2]).shape
         (2, 4)
         """
-        prediction = self._prediction(unlabelled(X, groups), crop, face)
+        check_is_fitted(self)
+        with openmp_threads(self.n_threads):
+            prediction = self.model_.predict(with_face(unlabelled(X, groups), face), crop)
         for note in prediction.notes:
             _LOG.warning(printable(note))
         return prediction.probabilities
@@ -336,11 +337,6 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         write_model(self.model_, path)
-
-    def _prediction(self, data: Dataset, crop: str, face: int | str | None) -> Prediction:
-        check_is_fitted(self)
-        with openmp_threads(self.n_threads):
-            return self.model_.predict(with_face(data, face), crop)
 
     def _as_request(self) -> Request:
         """All that says what to compute, so that `evaluate` scores what `fit` would train."""

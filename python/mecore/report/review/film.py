@@ -97,7 +97,7 @@ def _pictures(frames: Iterable[Frame], film: Film) -> Iterator[av.VideoFrame]:
         for view in (sheet.scene, *sheet.close_ups.values()):
             view.draw(frame.number, frame.grey, picture)
         cv2.LUT(picture, _VIDEO_LEVELS, planes[: sheet.height])
-        yield av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        yield av.VideoFrame.from_ndarray(planes, format="yuv420p")  # copies them
 
 
 def _encode(pictures: Iterable[av.VideoFrame], sheet: Sheet, file: BinaryIO) -> None:
